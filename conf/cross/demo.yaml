@@ -1,0 +1,3 @@
+# Other simulated people, on a rougher scanner, in Bosphorus's layout.
+kind: bosphorus
+simulated_subjects: 30

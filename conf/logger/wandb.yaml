@@ -1,0 +1,5 @@
+mode: offline  # online sends the settings, curves and scores to Weights & Biases.
+project: fer3dnet
+entity: null
+group: null
+images: false  # true also logs trios.png, which shows the faces of real people.

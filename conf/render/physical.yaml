@@ -1,0 +1,6 @@
+# Angles without a seam, in ranges that no spike can stretch.
+defaults:
+  - paper
+
+angles: seamless
+scaling: fixed

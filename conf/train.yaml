@@ -1,0 +1,20 @@
+defaults:
+  - common
+  - data: demo
+  - cross: none
+  - split: ratio
+  - synthesis: paper
+  - render: paper
+  - model: vgg
+  - trainer: default
+  - logger: wandb
+  - _self_
+  - size: quick
+  - recipe: paper
+  - experiment: null
+
+seed: 0
+landmark_weights: null  # From train-landmarks; guides training scans that have no landmark file.
+training:
+  workers: null  # Loader processes. If null, none on a CPU and up to 12 for each GPU.
+  compile: false  # Whether to use torch.compile.

@@ -1,0 +1,5 @@
+defaults:
+  - gpu
+
+devices: auto
+strategy: ddp

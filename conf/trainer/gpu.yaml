@@ -1,0 +1,5 @@
+defaults:
+  - default
+
+accelerator: gpu
+benchmark: true

@@ -1,0 +1,30 @@
+"""Train 3D facial expression recognisers on synthetic faces."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fer3dnet.core.errors import InputError
+    from fer3dnet.inference.recogniser import load_model
+    from fer3dnet.render.renderer import Renderer
+    from fer3dnet.scans.read import read_scan
+    from fer3dnet.scans.scan import Scan
+    from fer3dnet.synthesis.bending import bending_energies
+
+__all__ = ["InputError", "Renderer", "Scan", "bending_energies", "load_model", "read_scan"]
+
+# Imported on first use, so that `import fer3dnet` does not wait for torch or numba.
+_MODULES = {
+    "InputError": "core.errors",
+    "Renderer": "render.renderer",
+    "Scan": "scans.scan",
+    "bending_energies": "synthesis.bending",
+    "load_model": "inference.recogniser",
+    "read_scan": "scans.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Cleaning, landmarks, pose and dense correspondence."""

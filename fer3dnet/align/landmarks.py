@@ -1,0 +1,48 @@
+"""Landmarks from geometry alone: the network's guess, refined on the surface."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fer3dnet.align.fit import fit_face
+from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net, mirrored, network_view
+from fer3dnet.align.pose import align_scan
+from fer3dnet.align.surface import Surface, sample, transformed
+from fer3dnet.core.arrays import Floats
+from fer3dnet.headmodel.face import face_model
+from fer3dnet.render.raster import filled
+from fer3dnet.scans.scan import Scan
+
+# How far the network is trusted along x, y and z, in mm. Depth is read off the surface, which
+# drops away steeply beside the lips and the jaw.
+FOUND_LANDMARK_MM = np.outer(np.repeat([4.0, 1.5, 1.0], [17, 10, 41]), [1, 1, 12])
+
+
+def find_landmarks(scan: Scan, weights: str | os.PathLike[str] | None = None) -> Floats:
+    """Return the (68, 3) iBUG landmarks in the scan's own frame and units.
+
+    Args:
+        scan: A face in any pose and units. Any landmarks that it has are ignored.
+        weights: A file from `fer3dnet train-landmarks`, in place of the shipped network.
+
+    Raises:
+        InputError: The scan shows no face, or too little of one.
+    """
+    surface = align_scan(Scan(scan.vertices, scan.triangles, path=scan.path))
+    marks = fit_without_landmarks(surface, Path(weights) if weights else None)
+    marks = marks[face_model().landmarks]
+    gaps = sample(surface.depth, marks) - marks[:, 2]
+    marks[:, 2] += np.where(np.abs(gaps) < 2, gaps, 0)
+    return transformed(marks, surface.placement)
+
+
+def fit_without_landmarks(surface: Surface, weights: Path | None = None) -> Floats:
+    """Return the face model's (n, 3) vertices in mm, fitted from the network's landmarks."""
+    view = torch.from_numpy(network_view(surface.depth))
+    with torch.inference_mode():
+        found = load_landmark_net(weights or SHIPPED_WEIGHTS)(torch.stack([view, view.flip(1)]))
+        flat = ((found[:1] + mirrored(found[1:]))[0] / 2).numpy()
+    marks = np.c_[flat, sample(filled(surface.depth), flat)]
+    return fit_face(surface, marks, FOUND_LANDMARK_MM)

@@ -1,0 +1,146 @@
+"""The commands whose settings Hydra composes from conf/ and the command line."""
+
+import difflib
+import logging
+import os
+import re
+import sys
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import ValidationError
+
+from fer3dnet.core.cache import digest
+from fer3dnet.core.errors import InputError
+from fer3dnet.core.settings import Settings, flattened
+from fer3dnet.core.progress import show_progress
+
+Checked = TypeVar("Checked", bound=Settings)
+
+CONFIGS = "fer3dnet.conf"
+
+log = logging.getLogger(__name__)
+
+
+def run_configured(command: str, arguments: list[str]) -> None:
+    """Run one job, or with -m a sweep of them."""
+    arguments = list(map(_quoted, arguments))
+    is_sweep = bool({"-m", "--multirun"} & set(arguments))
+    if not any(argument.startswith("run_dir=") for argument in arguments):
+        # A sweep's folder follows from its command, so that running it again skips what is done.
+        name = f"sweep-{digest(arguments)[:8]}" if is_sweep else f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
+        arguments = [f"run_dir=runs/{name}", *arguments]
+    flags_first = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
+    job = _Job(command, tuple(arguments), tuple(sys.argv))
+    entry = hydra.main(f"pkg://{CONFIGS}", command, version_base="1.3")(job.run)
+    try:
+        with patch("sys.argv", [f"fer3dnet {command}", *flags_first]), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+            entry()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(_explained(error, command)) from None
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One composed configuration's work. Launchers may send it to another process."""
+
+    command: str
+    arguments: tuple[str, ...]
+    command_line: tuple[str, ...]
+
+    def run(self, config: DictConfig) -> float | None:
+        show_progress()
+        if missing := sorted(OmegaConf.missing_keys(config)):
+            raise InputError(f"give {' and '.join(f'{key}=...' for key in missing)}")
+        values: Any = OmegaConf.to_container(config, resolve=True)
+        in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
+        if in_sweep:
+            values["run_dir"] = Path(values["run_dir"], self._name())
+        try:
+            # Lightning starts its other ranks by running the whole command line again.
+            with patch("sys.argv", list(self.command_line)):
+                return self._dispatch(values, in_sweep)
+        except Exception as error:
+            if in_sweep:  # Hydra goes on to the next job, and shows no error until the last ends.
+                log.error("Job %s failed: %s", self._name(), error)
+            raise
+
+    def _name(self) -> str:
+        """Name a sweep's job after the settings that the sweep gave it."""
+        swept = [item for item in HydraConfig.get().overrides.task if item not in self.arguments]
+        name = re.sub(r"[^\w.+-]+", "-", "_".join(item.lstrip("+") for item in swept)) or "job"
+        return name if len(name) < 100 else f"{name[:90]}-{digest(swept)[:8]}"
+
+    def _dispatch(self, values: dict[str, Any], in_sweep: bool) -> float | None:
+        from fer3dnet.workflows import settings
+
+        match self.command:
+            case "train":
+                checked = _checked(settings.TrainSettings, values)
+                from fer3dnet.workflows.train import train
+
+                return train(checked, in_sweep)
+            case "prepare":
+                from fer3dnet.workflows.prepare import prepare
+
+                prepare(_checked(settings.TrainSettings, values))
+            case "evaluate":
+                from fer3dnet.workflows.evaluate import evaluate
+
+                evaluate(_checked(settings.EvaluateSettings, values))
+            case "synthesize":
+                from fer3dnet.workflows.synthesize import synthesize
+
+                synthesize(_checked(settings.SynthesizeSettings, values))
+        return None
+
+
+def _checked(kind: type[Checked], values: dict[str, Any]) -> Checked:
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, problem['loc']))}={problem['input']}: "
+            + problem["msg"].removeprefix("Value error, ").replace("Extra inputs are not permitted", "there is no such setting")
+            for problem in error.errors()
+        )
+        raise InputError("; ".join(problems)) from None
+
+
+def _quoted(argument: str) -> str:
+    """Make a path text to Hydra, whose grammar has no accents or brackets outside quotes."""
+    key, _, value = argument.partition("=")
+    is_path = re.search(r"(^|\.)(root|path|run_dir|cache_dir|checkpoint|landmark_weights)$", key)
+    if not is_path or value in ("", "null") or value[0] in "'\"" or "," in value and not Path(value).exists():
+        return argument
+    escaped = re.sub(r"(\\*)('|$)", lambda match: 2 * match[1] + "\\'" * len(match[2]), value)
+    return f"{key}='{escaped}'"
+
+
+def _explained(error: Exception, command: str) -> str:
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, choice = str(error.missing_cfg_file).rpartition("/")
+        return f"there is no {group}={choice}; choose from {', '.join(error.options)}"
+    if not (unknown := re.match(r"Could not override '([^']+)'", str(error))):
+        return str(error).partition("\nSee https")[0]
+    key = unknown[1]
+    with hydra.initialize_config_module(CONFIGS, version_base="1.3"):
+        config = hydra.compose(command, return_hydra_config=True)
+    defaults: Any = OmegaConf.to_container(config)
+    known = [*defaults.pop("hydra")["runtime"]["choices"], *flattened(defaults)]
+    group = key.partition(".")[0]
+    if key in known or (group in ("data", "cross") and group not in defaults):
+        return f"{key} does not apply to the chosen {group}; choose one that has it, as in {group}=NAME"
+    message = f"there is no setting {key}"
+    if close := difflib.get_close_matches(key, known, 1, 0.8):
+        return f"{message}; did you mean {close[0]}?"
+    return message + (f"; to pass it to Lightning, write +{key}" if group == "trainer" else "")

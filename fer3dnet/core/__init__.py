@@ -1,0 +1,1 @@
+"""The classes, errors, atomic files, the cache and threads."""

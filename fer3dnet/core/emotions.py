@@ -1,0 +1,19 @@
+"""The classes, in the one order used everywhere."""
+
+EMOTIONS = ("neutral", "anger", "disgust", "fear", "happiness", "sadness", "surprise")
+
+_OTHER_NAMES = {
+    "angry": "anger",
+    "disgusted": "disgust",
+    "afraid": "fear",
+    "fearful": "fear",
+    "happy": "happiness",
+    "sad": "sadness",
+    "surprised": "surprise",
+}
+
+
+def emotion_named(name: str) -> str | None:
+    """Return the class that a noun or adjective means, in any letter case, or None."""
+    name = name.strip().lower()
+    return name if name in EMOTIONS else _OTHER_NAMES.get(name)

@@ -1,0 +1,41 @@
+"""The error that users can fix."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class InputError(ValueError):
+    """A file or setting cannot be used. The message names it and the cause.
+
+    Attributes:
+        cause: What is wrong.
+        path: The file or folder at fault, if there is one.
+    """
+
+    def __init__(self, cause: str, path: Path | None = None) -> None:
+        super().__init__(f"{path}: {cause}" if path else cause)
+        self.cause, self.path = cause, path
+
+
+@contextmanager
+def blaming(path: Path | None) -> Iterator[None]:
+    """Name `path` in any input or system error that names no other file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.cause, error.path or path) from None
+    except OSError as error:
+        raise InputError(error.strerror or str(error), path) from None
+
+
+def attempt(function: Callable[[Item], Result], item: Item) -> Result | InputError:
+    """Return the result, or else the error, so that one bad file does not end a batch."""
+    try:
+        return function(item)
+    except InputError as error:
+        return InputError(error.cause, error.path)  # Without the traceback and all that it holds.

@@ -1,0 +1,28 @@
+"""The base of every group of settings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Settings(BaseModel):
+    """Checked on creation, then read-only. Unknown names are errors."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Name nested values as overrides do, such as `model.kernel_size`."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        is_group = isinstance(value, Mapping)
+        flat |= flattened(value, f"{prefix}{name}.") if is_group else {f"{prefix}{name}": value}
+    return flat
+
+
+def differing_settings(configs: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Return the names of the settings that are not the same in every configuration."""
+    flat = list(map(flattened, configs))
+    names = dict.fromkeys(name for config in flat for name in config)
+    return [name for name in names if any(other.get(name) != flat[0].get(name) for other in flat)]

@@ -1,0 +1,1 @@
+"""Dataset indexes, subject splits and cached preparation."""

@@ -1,0 +1,126 @@
+"""From settings to the list of scans."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from fer3dnet.core.cache import Cache, digest
+from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.files import files_under
+from fer3dnet.datasets import licensed, own
+from fer3dnet.datasets.records import DataSettings, Index, Record
+from fer3dnet.headmodel.model import load_head_model
+from fer3dnet.scans.read import landmark_files
+from fer3dnet.simulate.layouts import LEVELS, MARKER, SIMULATION_VERSION, Layout, simulate
+
+_EXPECTED = {
+    "bu3dfe": "files such as F0001_AN02WH_F3D.wrl",
+    "bu4dfe": "files such as F001/Angry/000.wrl",
+    "bosphorus": "files such as bs000_E_ANGER_0.bnt",
+    "folder": f"scans in folders named {', '.join(EMOTIONS)}",
+    "manifest": "a row for each scan",
+}
+
+
+def index_dataset(settings: DataSettings, cache: Cache) -> Index:
+    """List a set's labelled scans, at any depth below its root.
+
+    Raises:
+        InputError: The root is missing, or holds nothing to use.
+    """
+    root = settings.root or _simulated_root(settings, cache)
+    index = Index()
+    with blaming(root):
+        files = [] if settings.kind == "manifest" else files_under(root)
+        for entry in _entries(settings, root, files, cache):
+            if isinstance(entry, str):
+                index.skipped[entry] += 1
+            else:
+                index.records.append(entry)
+        beside = landmark_files([record.path for record in index.records])
+        index.records = [
+            replace(
+                record,
+                level=None if record.emotion == "neutral" else record.level,
+                landmarks=record.landmarks or beside.get(record.path),
+            )
+            for record in index.records
+        ]
+        _check_spelling(index.subjects)
+        _select(index, settings)
+        if not index.records:
+            raise InputError(f"found {index}; {settings.kind} needs {_EXPECTED[settings.kind]}")
+    folders = {folder for record in index.records for folder in record.path.parents}
+    index.simulated = any((folder / MARKER).exists() for folder in folders)
+    return index
+
+
+def pooled(main: Index, others: Mapping[str, Index]) -> Index:
+    """Join sets. Subjects of the others get their set's name, so no two people share a name."""
+    joined = Index(list(main.records), main.skipped.copy(), main.simulated)
+    for name, index in others.items():
+        joined.records += [
+            replace(record, subject=record.subject and f"{name}/{record.subject}")
+            for record in index.records
+        ]
+        joined.skipped += index.skipped
+        joined.simulated |= index.simulated
+    return joined
+
+
+def _entries(settings: DataSettings, root: Path, files: list[Path], cache: Cache) -> licensed.Entries:
+    match settings.kind:
+        case "bu3dfe":
+            return licensed.bu3dfe(files)
+        case "bu4dfe":
+            return licensed.bu4dfe(files, settings.frames, cache)
+        case "bosphorus":
+            return licensed.bosphorus(files)
+        case "folder":
+            return own.folder(root, files, settings.subject_pattern)
+        case "manifest":
+            return own.manifest(root)
+
+
+def _check_spelling(subjects: list[str]) -> None:
+    """One person under two names could land on both sides of a split."""
+    spellings: dict[str, str] = {}
+    for subject in subjects:
+        if (other := spellings.setdefault(subject.casefold(), subject)) != subject:
+            raise InputError(
+                f"the subjects {other!r} and {subject!r} differ only in letter case; "
+                "spell one person one way, and give two people different names"
+            )
+
+
+def _select(index: Index, settings: DataSettings) -> None:
+    if settings.levels is not None:
+        wanted = (None, *settings.levels)
+        index.keep([r for r in index.records if r.level in wanted], "at other levels")
+    if not settings.neutral:
+        index.keep([r for r in index.records if r.emotion != "neutral"], "neutral")
+    if settings.complete_subjects:
+        shown: dict[str | None, set[str]] = defaultdict(set)
+        for record in index.records:
+            shown[record.subject].add(record.emotion)
+        complete: list[Record] = [r for r in index.records if shown[r.subject] >= set(EMOTIONS[1:])]
+        index.keep(complete, "of subjects who lack an emotion")
+
+
+def _simulated_root(settings: DataSettings, cache: Cache) -> Path:
+    """Return the demo set's folder in the cache, simulating it the first time."""
+    if not settings.simulated_subjects or settings.kind not in ("bu3dfe", "bosphorus"):
+        raise InputError(f"the {settings.kind} set needs its root, such as data.root=DIR")
+    layout: Layout = "bu3dfe" if settings.kind == "bu3dfe" else "bosphorus"
+    levels = tuple(level for level in LEVELS if level in (settings.levels or LEVELS))
+    name = f"{layout}-{digest(SIMULATION_VERSION, settings.simulated_subjects, levels)[:8]}"
+    root, partial = cache.folder / "demo" / name, cache.folder / "demo" / f".{name}"
+    with cache.lock(root):
+        if not root.exists():
+            shutil.rmtree(partial, ignore_errors=True)
+            simulate(partial, layout, load_head_model(), settings.simulated_subjects, 0, levels)
+            partial.rename(root)
+    return root

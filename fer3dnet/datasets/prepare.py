@@ -1,0 +1,88 @@
+"""Aligned and registered scans, cached by their content."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net
+from fer3dnet.align.pose import ALIGNMENT_VERSION, align_scan
+from fer3dnet.align.register import Registration, register
+from fer3dnet.align.surface import Surface
+from fer3dnet.core.arrays import Array
+from fer3dnet.core.cache import Cache
+from fer3dnet.core.errors import InputError, attempt, blaming
+from fer3dnet.core.threads import thread_map
+from fer3dnet.datasets.records import Record
+from fer3dnet.headmodel.face import Anchors
+from fer3dnet.headmodel.template import Template
+from fer3dnet.scans.read import read_scan
+
+Item = TypeVar("Item")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Prepared(Generic[Item]):
+    """The records that gave a result, their results, and the errors of the others."""
+
+    records: list[Record]
+    items: list[Item]
+    failures: list[InputError]
+
+
+def aligned_surfaces(
+    records: Sequence[Record], anchors: Anchors, use_landmarks: bool, cache: Cache
+) -> Prepared[Surface]:
+    """Pose each scan, starting from its landmark file only if `use_landmarks`."""
+    settings = [ALIGNMENT_VERSION, anchors.digest()]
+
+    def surface(record: Record) -> Surface:
+        files = [record.path, *([record.landmarks] if use_landmarks and record.landmarks else [])]
+
+        def compute() -> dict[str, Array]:
+            found = align_scan(read_scan(*files), anchors)
+            return {name: np.asarray(value) for name, value in vars(found).items()}
+
+        entry = cache.arrays("surfaces", [*settings, *map(cache.file_digest, files)], compute)
+        return Surface(entry["depth"], entry["placement"], float(entry["quality"]))
+
+    return _each(surface, records, "Aligning scans")
+
+
+def registered_faces(
+    records: Sequence[Record], template: Template, cache: Cache, weights: Path | None = None
+) -> Prepared[Registration]:
+    """Lay the template on each scan, guided by its landmark file or else by the network."""
+    weights = weights or SHIPPED_WEIGHTS
+    load_landmark_net(weights)  # Wrong weights are one error, not one for each scan.
+
+    def registration(record: Record) -> Registration:
+        def compute() -> dict[str, Array]:
+            scan = read_scan(record.path, record.landmarks)
+            with blaming(record.path):
+                found = register(align_scan(scan), template, scan.landmarks, weights)
+            return {name: np.asarray(value) for name, value in vars(found).items()}
+
+        files = map(cache.file_digest, [record.path, record.landmarks or weights])
+        entry = cache.arrays("faces", [ALIGNMENT_VERSION, len(template.vertices), *files], compute)
+        return Registration(entry["vertices"], float(entry["residual_mm"]), float(entry["folded"]))
+
+    return _each(registration, records, "Registering scans")
+
+
+def _each(function: Callable[[Record], Item], records: Sequence[Record], label: str) -> Prepared[Item]:
+    prepared: Prepared[Item] = Prepared([], [], [])
+    results = thread_map(lambda record: attempt(function, record), records, label)
+    for record, result in zip(records, results, strict=True):
+        if isinstance(result, InputError):
+            log.warning("Skipped %s", result)
+            prepared.failures.append(result)
+        else:
+            prepared.records.append(record)
+            prepared.items.append(result)
+    return prepared

@@ -1,0 +1,75 @@
+"""What an index says of a dataset, before any scan is read."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, PositiveInt
+
+from fer3dnet.core.settings import Settings
+
+Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class DataSettings(Settings):
+    """One labelled set. The files in conf/data explain the settings that each kind has."""
+
+    kind: Literal["bu3dfe", "bu4dfe", "bosphorus", "folder", "manifest"]
+    root: Location | None = None
+    neutral: bool = True
+    complete_subjects: bool = False
+    levels: tuple[int, ...] | None = None
+    frames: PositiveInt = 3
+    subject_pattern: str | None = None
+    simulated_subjects: int | None = Field(None, ge=1, le=1000)
+
+
+@dataclass(frozen=True)
+class Record:
+    """A labelled scan file.
+
+    Attributes:
+        path: The scan.
+        subject: Who it shows, or None if the set does not say.
+        emotion: One of the seven classes.
+        level: The expression's intensity, or None if it has none.
+        landmarks: Its landmark file, if it has one.
+    """
+
+    path: Path
+    subject: str | None
+    emotion: str
+    level: int | None = None
+    landmarks: Path | None = None
+
+
+@dataclass
+class Index:
+    """The scans of a set that will be used, and how many others were passed over, by reason."""
+
+    records: list[Record] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    simulated: bool = False
+
+    @property
+    def subjects(self) -> list[str]:
+        """The known subjects, in order."""
+        return sorted({record.subject for record in self.records if record.subject})
+
+    def of_subjects(self, subjects: Collection[str]) -> "Index":
+        """Return the scans of some subjects."""
+        wanted = set(subjects)
+        return Index([r for r in self.records if r.subject in wanted], simulated=self.simulated)
+
+    def keep(self, records: list[Record], reason: str) -> None:
+        """Narrow the index to `records`, counting the others under `reason`."""
+        self.skipped = self.skipped + Counter({reason: len(self.records) - len(records)})
+        self.records = records
+
+    def __str__(self) -> str:
+        people = f"{len(self.subjects)} subjects" if self.subjects else "unnamed subjects"
+        kind = "simulated scans" if self.simulated else "scans"
+        skipped = "; ".join(f"{count:,} {why}" for why, count in self.skipped.items())
+        return f"{len(self.records):,} {kind} of {people}" + (skipped and f" (skipped: {skipped})")

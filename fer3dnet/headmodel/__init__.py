@@ -1,0 +1,1 @@
+"""The embedded head model and the template that is made from it."""

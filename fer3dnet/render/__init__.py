@@ -1,0 +1,1 @@
+"""Surfaces to depth, azimuth and elevation images."""

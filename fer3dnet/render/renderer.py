@@ -1,0 +1,123 @@
+"""The renderer that training, evaluation and prediction share."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.errors import InputError
+from fer3dnet.core.jit import kernel
+from fer3dnet.core.settings import Settings
+from fer3dnet.core.threads import thread_count, thread_map
+from fer3dnet.render.channels import measure_channels, rescale, value_range
+from fer3dnet.render.raster import draw_depth, fill_holes
+from fer3dnet.scans.scan import checked_triangles
+
+CHANNELS = ("depth", "azimuth", "elevation")
+_ANGLE_RANGES = {
+    "polar": ((0, np.pi), (0, np.pi / 2)),
+    "seamless": ((-np.pi / 2, np.pi / 2), (-np.pi / 2, np.pi / 2)),
+}
+
+
+class Renderer(Settings):
+    """Draws surfaces from the front, centred on the origin, where the nose tip belongs.
+
+    Attributes:
+        size: Pixels a side.
+        field_mm: Width and height of the view.
+        angles: Of the normal n, `polar` is |atan2(ny, nx)| and asin(nz), and `seamless` is
+            atan2(nx, nz) and asin(ny).
+        scaling: `minmax` stretches each channel of each image; `fixed` keeps physical ranges.
+        radius_mm: Surface farther than this from the nose tip, such as a neck, counts as a hole.
+        mask_mm: How far the face's oval reaches to each side, up and down; None shows all.
+    """
+
+    size: int = Field(224, ge=8, le=2048)
+    field_mm: PositiveFloat = 180
+    angles: Literal["polar", "seamless"] = "polar"
+    scaling: Literal["minmax", "fixed"] = "minmax"
+    radius_mm: PositiveFloat = 100
+    mask_mm: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = (60, 76, 82)
+
+    def __call__(self, vertices: Floats, triangles: Indices | None = None) -> Floats:
+        """Render (B, P, 3) vertices in mm to (B, 3, size, size) float32 in [0, 1].
+
+        The (m, 3) `triangles` are shared by the batch. Without them each item is a point cloud.
+        """
+        vertices = np.asarray(vertices, np.float32)
+        if vertices.ndim != 3 or vertices.shape[2] != 3:
+            raise InputError(f"vertices must have shape (B, P, 3), not {vertices.shape}")
+        if triangles is None or not len(triangles):
+            from fer3dnet.scans.cloud import cloud_triangles  # Imports SciPy.
+
+            return self.batch(len(vertices), lambda i: (vertices[i], cloud_triangles(vertices[i])))
+        checked = checked_triangles(triangles, vertices.shape[1])
+        return self.batch(len(vertices), lambda i: (vertices[i], checked))
+
+    def batch(self, count: int, mesh: Callable[[int], tuple[Floats, Indices]]) -> Floats:
+        """Render meshes that `mesh` makes one at a time, on the thread that draws them."""
+        images = np.empty((count, 3, self.size, self.size), np.float32)
+        mask, wanted = self._masks
+        pixel_mm, seamless = self.field_mm / self.size, self.angles == "seamless"
+        ranges = np.array([(-0.8 * self.radius_mm, 0), *_ANGLE_RANGES[self.angles]])
+        ranges = ranges[: 3 * (self.scaling == "fixed")]
+
+        def draw(numbers: Indices) -> None:
+            for number in numbers:
+                vertices, triangles = mesh(number)
+                corners = _draw_corners(vertices, triangles, wanted, pixel_mm, self.radius_mm)
+                _finish(corners, mask, pixel_mm, seamless, ranges, images[number])
+
+        thread_map(draw, np.array_split(np.arange(count), max(1, min(count, thread_count()))))
+        return images
+
+    @cached_property
+    def _masks(self) -> tuple[Mask, Mask]:
+        """Return the pixels shown, top row first, and their corners, bottom row first."""
+        centres = ((np.arange(self.size) + 0.5) / self.size - 0.5) * self.field_mm
+        x, y = centres, -centres[:, None]
+        side, up, down = self.mask_mm or (np.inf,) * 3
+        # Squarer above than below, as the brows are wider than the chin.
+        power = np.where(y > 0, 3.5, 2.0)
+        shown = np.abs(x / side) ** power + np.abs(y / np.where(y > 0, up, down)) ** power <= 1
+        padded = np.pad(shown[::-1], 1)
+        return shown, padded[1:, 1:] | padded[:-1, 1:] | padded[1:, :-1] | padded[:-1, :-1]
+
+
+@kernel
+def _draw_corners(
+    vertices: Floats, triangles: Indices, wanted: Mask, pixel_mm: float, radius_mm: float
+) -> Floats:
+    count = len(wanted)
+    middle, per_mm = np.float32((count - 1) / 2), np.float32(1 / pixel_mm)
+    pixels = np.empty((len(vertices), 3), np.float32)
+    for at in range(len(vertices)):
+        pixels[at, 0] = vertices[at, 0] * per_mm + middle
+        pixels[at, 1] = vertices[at, 1] * per_mm + middle
+        pixels[at, 2] = vertices[at, 2]
+    depth = draw_depth(pixels, triangles, count, count)
+    squares = ((np.arange(count) - middle) ** 2 * pixel_mm**2).astype(np.float32)
+    for row in range(count):
+        line, left = depth[row], np.float32(radius_mm**2 - squares[row])
+        for col in range(count):
+            z = line[col]
+            line[col] = z if squares[col] + z * z <= left else np.float32(np.nan)
+    fill_holes(depth, wanted)
+    return depth
+
+
+@kernel
+def _finish(
+    corners: Floats, mask: Mask, pixel_mm: float, seamless: bool, ranges: Floats, image: Floats
+) -> None:
+    measure_channels(corners, pixel_mm, seamless, image)
+    for channel in range(3):
+        if len(ranges):
+            rescale(image[channel], mask, ranges[channel, 0], ranges[channel, 1])
+        else:
+            low, high = value_range(image[channel], mask)
+            rescale(image[channel], mask, np.float64(low), np.float64(high))

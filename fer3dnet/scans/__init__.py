@@ -1,0 +1,1 @@
+"""The `Scan` record, and one reader and writer for each file format."""

@@ -1,0 +1,42 @@
+"""Bosphorus range grids (.bnt)."""
+
+import struct
+
+import numpy as np
+
+from fer3dnet.core.arrays import Floats
+from fer3dnet.core.errors import InputError
+from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.scans.scan import Scan
+
+_HEADER = struct.Struct("<HHdH")  # Rows, columns, the mark of a missing value, the name's length.
+_COUNT = struct.Struct("<I")
+_PLANES = 5  # x, y, z and the texture's u, v.
+_MISSING = -1e9
+
+
+def parse_bnt(content: bytes) -> Scan:
+    """Return the valid points, row by row from the bottom, joined to their neighbours."""
+    try:
+        rows, cols, missing, name_length = _HEADER.unpack_from(content)
+        (count,) = _COUNT.unpack_from(content, _HEADER.size + name_length)
+    except struct.error:
+        raise InputError("the file is cut short: it ends inside the header") from None
+    start = _HEADER.size + name_length + _COUNT.size
+    if count != _PLANES * rows * cols:
+        raise InputError(f"its header gives a {rows} x {cols} grid but {count:,} numbers")
+    if len(content) < (size := start + 8 * count):
+        raise InputError(f"the file is cut short: it has {len(content):,} of {size:,} bytes")
+    grid = np.frombuffer(content, "<f8", count, start).reshape(_PLANES, rows, cols)[:3]
+    valid = (grid != missing).all(0)
+    return Scan(grid[:, valid].T, grid_triangles(valid))
+
+
+def format_bnt(grid: Floats, picture_name: str) -> bytes:
+    """Write a (rows, cols, 3) grid, row 0 at the bottom and NaN where a point is missing."""
+    rows, cols, _ = grid.shape
+    v, u = (np.mgrid[:rows, :cols] + 0.5) / [[[rows]], [[cols]]]
+    points = np.where(np.isnan(grid).any(2), _MISSING, np.moveaxis(grid, 2, 0))
+    body, name = np.array([*points, u, 1 - v], "<f8"), picture_name.encode()
+    header = _HEADER.pack(rows, cols, _MISSING, len(name)) + name + _COUNT.pack(body.size)
+    return header + body.tobytes()

@@ -1,0 +1,54 @@
+"""OBJ, PLY, STL and GLB, through trimesh, and XYZ point clouds."""
+
+import codecs
+import io
+import re
+
+import numpy as np
+
+from fer3dnet.core.errors import InputError
+from fer3dnet.scans.scan import Scan
+from fer3dnet.scans.tables import number_rows
+
+_OBJ_GEOMETRY = re.compile(rb"^[ \t]*([vf][ \t][^\r\n#]*)", re.MULTILINE)
+_OBJ_ATTRIBUTES = re.compile(rb"/\S*")
+
+
+def parse_obj(text: bytes) -> Scan:
+    """Read positions and polygons alone: trimesh renumbers vertices for textures and groups."""
+    lines = _OBJ_GEOMETRY.findall(text.removeprefix(codecs.BOM_UTF8).replace(b"\r", b"\n"))
+    if not lines:
+        raise InputError("it holds no OBJ vertices")
+    plain = _OBJ_ATTRIBUTES.sub(b"", b"\n".join(lines)).replace(b"\t", b" ")
+    return parse_with_trimesh(plain, "obj")
+
+
+def parse_xyz(text: bytes) -> Scan:
+    """Read a point a line. Columns after the third, such as normals or colours, are ignored."""
+    return Scan(number_rows(text)[:, :3])
+
+
+def parse_with_trimesh(content: bytes, kind: str) -> Scan:
+    """Join the meshes and clouds of a file, each where its scene puts it."""
+    import trimesh  # Takes half a second, which the datasets' own formats need not wait for.
+
+    try:
+        scene = trimesh.load_scene(
+            io.BytesIO(content.removeprefix(codecs.BOM_UTF8)),
+            kind,
+            process=False,
+            maintain_order=True,
+            fix_texture=False,
+            skip_materials=True,
+        )
+        vertices, triangles, count = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], 0
+        for node in scene.graph.nodes_geometry:
+            placement, name = scene.graph[node]
+            part = scene.geometry[name]
+            vertices.append(part.vertices @ placement[:3, :3].T + placement[:3, 3])
+            if isinstance(part, trimesh.Trimesh):
+                triangles.append(part.faces.reshape(-1, 3) + count)
+            count += len(part.vertices)
+    except Exception as error:  # trimesh's readers raise whatever the damage happens to cause.
+        raise InputError(f"it is cut short or is not valid {kind.upper()} ({error})") from None
+    return Scan(np.concatenate(vertices), np.concatenate(triangles))

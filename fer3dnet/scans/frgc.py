@@ -1,0 +1,26 @@
+"""FRGC range grids (.abs)."""
+
+import re
+
+from fer3dnet.core.errors import InputError
+from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.scans.numbers import read_numbers
+from fer3dnet.scans.scan import Scan
+
+_HEADER = re.compile(rb"\D{0,20}(\d{1,9})\s+rows\s+(\d{1,9})\s+columns\s+pixels[^\r\n]*", re.I)
+
+
+def parse_abs(text: bytes) -> Scan:
+    """Return the valid points, row by row from the bottom, joined to their neighbours."""
+    if not (header := _HEADER.match(text)):
+        raise InputError("it does not start with FRGC's lines of rows, columns and pixels")
+    rows, cols = int(header[1]), int(header[2])
+    numbers, _ = read_numbers(text, header.end())
+    if len(numbers) != 4 * rows * cols:
+        raise InputError(
+            f"a {rows} x {cols} grid needs {4 * rows * cols:,} numbers, and it has "
+            f"{len(numbers):,}; the file may be cut short"
+        )
+    grid = numbers.reshape(4, rows, cols)[:, ::-1]
+    valid = grid[0] == 1
+    return Scan(grid[1:, valid].T, grid_triangles(valid))

@@ -1,0 +1,99 @@
+"""Making and measuring triangles."""
+
+import numpy as np
+
+from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.jit import kernel
+
+
+@kernel
+def fan_triangles(corners: Indices) -> Indices:
+    """Split polygons, each ended by -1, into (m, 3) fans from their first corners."""
+    triangles = np.empty((len(corners), 3), np.int64)
+    count = first = 0
+    for at in range(len(corners)):
+        if corners[at] == -1:
+            first = at + 1
+        elif at >= first + 2:
+            triangles[count, 0] = corners[first]
+            triangles[count, 1] = corners[at - 1]
+            triangles[count, 2] = corners[at]
+            count += 1
+    return triangles[:count]
+
+
+@kernel
+def grid_polygons(valid: Mask) -> Indices:
+    """Join the valid points of a (rows, cols) grid, row 0 at the bottom, into polygons.
+
+    Returns:
+        Corners, anticlockwise and ended by -1, that count the valid points row by row.
+    """
+    rows, cols = valid.shape
+    number = (np.cumsum(valid.ravel()) - 1).reshape(rows, cols)
+    corners = np.empty(5 * valid.size, np.int64)
+    count = 0
+    for row in range(rows - 1):
+        for col in range(cols - 1):
+            start = count
+            for i, j in ((row, col), (row, col + 1), (row + 1, col + 1), (row + 1, col)):
+                if valid[i, j]:
+                    corners[count] = number[i, j]
+                    count += 1
+            corners[count] = -1
+            count = count + 1 if count - start >= 3 else start
+    return corners[:count]
+
+
+def grid_triangles(valid: Mask) -> Indices:
+    """Return (m, 3) triangles over the valid points of a grid, counted row by row."""
+    return fan_triangles(grid_polygons(np.ascontiguousarray(valid)))
+
+
+def area_vectors(vertices: Floats, triangles: Indices) -> Floats:
+    """Return each triangle's (m, 3) normal, as long as its area."""
+    first, second, third = vertices[triangles.T]
+    return np.cross(second - first, third - first) / 2
+
+
+@kernel
+def vertex_normals(vertices: Floats, triangles: Indices) -> Floats:
+    """Return (n, 3) unit normals, weighted by area; zero at a vertex in no triangle."""
+    normals = np.zeros_like(vertices)
+    for number in range(len(triangles)):
+        a, b, c = triangles[number, 0], triangles[number, 1], triangles[number, 2]
+        for axis in range(3):
+            u, v = (axis + 1) % 3, (axis + 2) % 3
+            part = (vertices[b, u] - vertices[a, u]) * (vertices[c, v] - vertices[a, v])
+            part -= (vertices[b, v] - vertices[a, v]) * (vertices[c, u] - vertices[a, u])
+            normals[a, axis] += part
+            normals[b, axis] += part
+            normals[c, axis] += part
+    for row in normals:
+        length = np.sqrt(row[0] ** 2 + row[1] ** 2 + row[2] ** 2) + 1e-30
+        for axis in range(3):
+            row[axis] /= length
+    return normals
+
+
+@kernel
+def farthest_points(points: Floats, count: int, seeds: Indices) -> Indices:
+    """Extend `seeds` to `count` indices, each the farthest of the (n, 3) points from the rest."""
+    x, y, z = points[:, 0].copy(), points[:, 1].copy(), points[:, 2].copy()
+    nearest = np.full(len(points), np.inf, np.float32)
+    # Positive floats order as their bits do, and integer maxima vectorise.
+    bits = nearest.view(np.int32)
+    order = np.empty(count, np.int64)
+    farthest = 0
+    for rank in range(count):
+        chosen = order[rank] = seeds[rank] if rank < len(seeds) else farthest
+        px, py, pz = x[chosen], y[chosen], z[chosen]
+        nearest[chosen] = -1
+        for at in range(len(points)):
+            squared = np.float32((x[at] - px) ** 2 + (y[at] - py) ** 2 + (z[at] - pz) ** 2)
+            nearest[at] = squared if squared < nearest[at] else nearest[at]
+        best = 0
+        for at in range(len(points)):
+            best = max(best, (np.int64(bits[at]) << 32) | at)
+        farthest = best & 0xFFFFFFFF
+    return order

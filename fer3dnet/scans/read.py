@@ -1,0 +1,110 @@
+"""Reading any supported file by its name."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from fer3dnet.core.arrays import Floats
+from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.files import files_under
+from fer3dnet.scans.bnd import parse_bnd
+from fer3dnet.scans.bnt import parse_bnt
+from fer3dnet.scans.exchange import parse_obj, parse_with_trimesh, parse_xyz
+from fer3dnet.scans.frgc import parse_abs
+from fer3dnet.scans.lm3 import parse_lm3
+from fer3dnet.scans.scan import Scan
+from fer3dnet.scans.vrml import parse_vrml
+
+Parsed = TypeVar("Parsed")
+
+MAX_BYTES = 512 * 2**20
+SCAN_FORMATS: Mapping[str, Callable[[bytes], Scan]] = {
+    ".wrl": parse_vrml,
+    ".bnt": parse_bnt,
+    ".abs": parse_abs,
+    ".obj": parse_obj,
+    ".xyz": parse_xyz,
+    **{f".{kind}": partial(parse_with_trimesh, kind=kind) for kind in ("ply", "stl", "glb")},
+}
+LANDMARK_FORMATS: Mapping[str, Callable[[bytes], Floats]] = {".bnd": parse_bnd, ".lm3": parse_lm3}
+
+
+def read_scan(
+    path: str | os.PathLike[str], landmarks: str | os.PathLike[str] | None = None
+) -> Scan:
+    """Read a scan, keeping its frame, units and vertex order.
+
+    Args:
+        path: A .wrl, .bnt, .abs, .obj, .ply, .stl, .glb or .xyz file, gzipped or not.
+        landmarks: Its .bnd or .lm3 file, if landmarks are wanted.
+
+    Raises:
+        InputError: A file is missing, damaged or of another format.
+    """
+    scan = _parse(Path(path), SCAN_FORMATS)
+    scan.path = Path(path)
+    if landmarks:
+        scan.landmarks = _parse(Path(landmarks), LANDMARK_FORMATS)
+    return scan
+
+
+def split_name(path: Path) -> tuple[str, str]:
+    """Return the stem and the lower-case suffix, looking through a final .gz."""
+    plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    return plain.stem, plain.suffix.lower()
+
+
+def is_scan(path: Path) -> bool:
+    """Say whether the name is that of a scan file."""
+    return split_name(path)[1] in SCAN_FORMATS
+
+
+def find_scans(paths: Iterable[Path]) -> list[Path]:
+    """Replace each folder by the scans at any depth in it. Other paths stay as they are."""
+    found: list[Path] = []
+    for path in paths:
+        with blaming(path):
+            inside = list(filter(is_scan, files_under(path))) if path.is_dir() else [path]
+            if not inside:
+                raise InputError(f"it holds no scans ({', '.join(SCAN_FORMATS)})")
+        found += inside
+    return list(dict.fromkeys(found))
+
+
+def landmark_files(scans: Sequence[Path]) -> dict[Path, Path]:
+    """Map each scan that has one to the landmark file of its name, in any letter case."""
+
+    def name(path: Path) -> tuple[Path, str]:
+        return path.parent, split_name(path)[0].lower()
+
+    beside = {
+        name(path): path
+        for folder in {scan.parent for scan in scans}
+        if folder.is_dir()
+        for path in sorted(folder.iterdir())
+        if split_name(path)[1] in LANDMARK_FORMATS
+    }
+    return {scan: beside[name(scan)] for scan in scans if name(scan) in beside}
+
+
+def _parse(path: Path, formats: Mapping[str, Callable[[bytes], Parsed]]) -> Parsed:
+    with blaming(path):
+        size = path.stat().st_size
+        if (suffix := split_name(path)[1]) not in formats:
+            raise InputError(f"its name does not end in one of {', '.join(formats)}")
+        content = path.read_bytes() if size <= MAX_BYTES else b""
+        if content.startswith(b"\x1f\x8b\x08"):
+            try:
+                with gzip.open(path) as file:
+                    size = len(content := file.read(MAX_BYTES + 1))
+            except (EOFError, zlib.error):
+                raise InputError("its gzip stream is cut short or damaged") from None
+        if size > MAX_BYTES:
+            raise InputError(f"it is larger than {MAX_BYTES // 2**20} MB")
+        if not size:
+            raise InputError("the file is empty")
+        return formats[suffix](content)

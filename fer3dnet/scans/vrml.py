@@ -1,0 +1,132 @@
+"""VRML 2.0 meshes (.wrl), as BU-3DFE and BU-4DFE have them."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.errors import InputError
+from fer3dnet.scans.mesh import fan_triangles
+from fer3dnet.scans.numbers import read_numbers
+from fer3dnet.scans.scan import Scan, checked_triangles
+
+MAX_DEPTH = 100
+MAX_TOKENS = 500_000
+
+_TOKEN = re.compile(rb'(?:[\s,]+|#[^\r\n]*)*+("(?:[^"\\]|\\.)*+"|[^\s,#"{}\[\]]+|\S|\Z)')
+_NUMBER_START = re.compile(rb"[-+.0-9]")
+_NOT_READ = {b"PROTO", b"EXTERNPROTO"}
+
+
+@dataclass
+class _Node:
+    kind: bytes
+    numbers: dict[bytes, Floats] = field(default_factory=dict)
+    children: list["_Node"] = field(default_factory=list)
+
+
+def parse_vrml(text: bytes) -> Scan:
+    """Join every IndexedFaceSet of a file, each moved by the Transforms above it."""
+    text = text.removeprefix(codecs.BOM_UTF8)
+    if re.match(rb"\s*#VRML\s+V1", text, re.IGNORECASE):
+        raise InputError("this is VRML 1.0; convert it to VRML 2.0, OBJ or PLY")
+    vertices, triangles, count = [], [], 0
+    for points, corners in _meshes(_Parser(text).node(b"", 0), np.eye(4)):
+        triangles.append(checked_triangles(fan_triangles(corners), len(points)) + count)
+        vertices.append(points)
+        count += len(points)
+    if not vertices:
+        raise InputError("it holds no VRML IndexedFaceSet with points")
+    return Scan(np.concatenate(vertices), np.concatenate(triangles))
+
+
+def format_vrml(vertices: Floats, corners: Indices) -> str:
+    """Write (n, 3) vertices and polygons, each ended by -1, as BU-3DFE lays them out."""
+    points = ",\n".join(["%g %g %g"] * len(vertices)) % tuple(vertices.ravel().tolist())
+    polygons = " ".join(map(str, corners.tolist())).replace("-1 ", "-1,\n")
+    return (
+        "#VRML V2.0 utf8\n#Simulated by fer3dnet\n"
+        "DEF Tricorder_object Transform { children [ Shape { geometry IndexedFaceSet {\n"
+        f"coord Coordinate {{ point [\n{points}\n] }}\ncoordIndex [\n{polygons}\n]\n}} }} ] }}\n"
+    )
+
+
+class _Parser:
+    """Keeps a scene's nesting and its numeric fields, and passes over the rest."""
+
+    def __init__(self, text: bytes) -> None:
+        self.text, self.at, self.tokens = text, 0, 0
+
+    def token(self) -> re.Match[bytes]:
+        self.tokens += 1
+        if self.tokens > MAX_TOKENS:
+            raise InputError(f"it has over {MAX_TOKENS:,} VRML words and brackets")
+        match = _TOKEN.match(self.text, self.at)
+        assert match, "the pattern matches anywhere"
+        self.at = match.end()
+        return match
+
+    def node(self, kind: bytes, depth: int) -> _Node:
+        if depth > MAX_DEPTH:
+            raise InputError(f"its VRML nodes are nested over {MAX_DEPTH} deep")
+        node, name, previous = _Node(kind), b"", b""
+        while (word := (match := self.token())[1]) not in (b"}", b""):
+            if word == b"{":
+                node.children.append(self.node(name, depth + 1))
+            elif _NUMBER_START.match(word) and previous != b"DEF":
+                node.numbers[name], self.at = read_numbers(self.text, match.start(1))
+                if self.at == match.start(1):
+                    raise self.not_a_number(word)
+            elif word in _NOT_READ or (word == b"USE" and name in (b"coord", b"geometry")):
+                raise InputError(f"VRML's {word.decode()} is not supported; export a plain mesh")
+            elif word != b"[":
+                if name in (b"point", b"coordIndex") and word != b"]":
+                    raise self.not_a_number(word)
+                name = word
+            previous = word
+        if depth and not word:
+            raise InputError("the file is cut short: it ends inside a VRML node")
+        if word and not depth:
+            raise InputError("it is not VRML: a } closes nothing")
+        return node
+
+    def not_a_number(self, word: bytes) -> InputError:
+        line = self.text.count(b"\n", 0, self.at) + 1
+        return InputError(f"line {line} has {word[:20].decode('latin-1')!r} where a number belongs")
+
+
+def _meshes(node: _Node, placement: Floats) -> Iterator[tuple[Floats, Indices]]:
+    if node.kind == b"Transform" and node.numbers:
+        placement = placement @ _transform(node.numbers)
+    for child in node.children:
+        if node.kind == b"IndexedFaceSet" and child.kind == b"Coordinate":
+            points = child.numbers.get(b"point", np.empty(0))
+            if len(points) % 3:
+                raise InputError(f"its {len(points):,} coordinates do not make whole points")
+            corners = node.numbers.get(b"coordIndex", np.empty(0)).clip(-2, 2**40).astype(np.int64)
+            yield points.reshape(-1, 3) @ placement[:3, :3].T + placement[:3, 3], corners
+        else:
+            yield from _meshes(child, placement)
+
+
+def _transform(fields: dict[bytes, Floats]) -> Floats:
+    """Return a Transform node's (4, 4) matrix."""
+    from scipy.spatial.transform import Rotation  # Slow to import, and seldom needed.
+
+    def value(name: bytes, default: tuple[float, ...]) -> Floats:
+        numbers = fields.get(name, np.array(default))
+        if len(numbers) != len(default):
+            raise InputError(f"a Transform's {name.decode()} needs {len(default)} numbers")
+        return numbers
+
+    def turn(name: bytes) -> Floats:
+        *axis, angle = value(name, (0, 0, 1, 0))
+        return Rotation.from_rotvec(np.divide(axis, np.linalg.norm(axis) or 1) * angle).as_matrix()
+
+    stretch, centre = turn(b"scaleOrientation"), value(b"center", (0, 0, 0))
+    linear = turn(b"rotation") @ stretch @ np.diag(value(b"scale", (1, 1, 1))) @ stretch.T
+    shift = value(b"translation", (0, 0, 0)) + centre - linear @ centre
+    return np.block([[linear, shift[:, None]], [np.eye(4)[3]]])

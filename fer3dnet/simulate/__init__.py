@@ -1,0 +1,1 @@
+"""Simulated datasets, written in the real formats."""

@@ -1,0 +1,102 @@
+"""Simulated subjects, written as BU-3DFE and Bosphorus lay out theirs."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from fer3dnet.core.arrays import Floats
+from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.files import write_bytes, write_text
+from fer3dnet.core.threads import thread_map
+from fer3dnet.headmodel.model import HeadModel
+from fer3dnet.scans.bnd import format_bnd
+from fer3dnet.scans.bnt import format_bnt
+from fer3dnet.scans.codes import BOSPHORUS_CODES, BU3DFE_CODES
+from fer3dnet.scans.lm3 import IBUG_POINTS, format_lm3
+from fer3dnet.scans.mesh import grid_polygons
+from fer3dnet.scans.vrml import format_vrml
+from fer3dnet.simulate.acting import Actor, draw_manner
+from fer3dnet.simulate.scanner import FIELD, STUDIO
+
+Layout = Literal["bu3dfe", "bosphorus"]
+
+# Part of the cache key of the demo sets; raise it when the files change.
+SIMULATION_VERSION = 1
+MARKER = "SIMULATED.txt"
+LEVELS = (1, 2, 3, 4)
+
+
+def simulate(
+    root: Path,
+    layout: Layout,
+    model: HeadModel,
+    subjects: int,
+    seed: int,
+    levels: tuple[int, ...] = LEVELS,
+) -> None:
+    """Write a dataset. A subject's files depend only on the model, the seed and their number."""
+    stream = [seed, int(layout == "bosphorus")]
+    manner = draw_manner(np.random.default_rng(stream))
+
+    def write_subject(number: int) -> None:
+        actor = Actor(model, np.random.default_rng([*stream, number + 1]), manner)
+        if layout == "bu3dfe":
+            _write_bu3dfe(root, f"{'FM'[number % 2]}{number // 2 + 1:04d}", actor, levels)
+        else:
+            _write_bosphorus(root / f"BosphorusDB_p{number // 30 + 1}", f"bs{number:03d}", actor)
+
+    write_text(root / MARKER, f"These scans were simulated by fer3dnet, with seed {seed}.\n")
+    thread_map(write_subject, range(subjects), f"Simulating {layout} subjects")
+
+
+def _write_bu3dfe(root: Path, subject: str, actor: Actor, levels: tuple[int, ...]) -> None:
+    rng = actor.rng
+    for emotion in EMOTIONS:
+        for level in (0,) if emotion == "neutral" else levels:
+            head = actor.face(emotion, 0.14 + 0.22 * level)
+            grid, marks = STUDIO.scan(actor.model, head, rng)
+            valid = np.isfinite(grid[..., 2])
+            points = grid[valid]
+            placed = _landmarks83(marks) + rng.normal(0, rng.uniform(0.4, 1.1), (83, 3))
+            stem = root / subject / f"{subject}_{BU3DFE_CODES[emotion]}{level:02d}WH_F3D"
+            write_text(stem.with_suffix(".wrl"), format_vrml(points, grid_polygons(valid)))
+            write_text(stem.with_suffix(".bnd"), format_bnd(points, KDTree(points).query(placed)[1]))
+
+
+def _write_bosphorus(root: Path, subject: str, actor: Actor) -> None:
+    rng = actor.rng
+    takes = [("neutral", take) for take in range(rng.integers(1, 5))]
+    for emotion in EMOTIONS[1:]:  # Some are missing, and a few are taken twice.
+        takes += [(emotion, take) for take in range(rng.choice(3, p=[0.15, 0.8, 0.05]))]
+    for emotion, take in takes:
+        grid, marks = FIELD.scan(actor.model, actor.face(emotion, rng.uniform(0.6, 1.2)), rng)
+        marks += rng.normal(0, rng.uniform(0.4, 1.1), marks.shape)
+        named = {name: marks[point] for name, point in IBUG_POINTS.items() if rng.random() > 0.03}
+        stem = root / subject / f"{subject}_{BOSPHORUS_CODES[emotion]}_{take}"
+        write_bytes(stem.with_suffix(".bnt"), format_bnt(grid, f"{stem.name}.png"))
+        write_text(stem.with_suffix(".lm3"), format_lm3(named))
+
+
+def _landmarks83(marks: Floats) -> Floats:
+    """Interpolate BU-3DFE's (83, 3) points from the (68, 3) of iBUG."""
+
+    def along(line: list[int], count: int) -> Floats:
+        at = np.linspace(0, len(line) - 1, count)
+        return np.stack([np.interp(at, range(len(line)), axis) for axis in marks[line].T], 1)
+
+    def brow(line: list[int]) -> Floats:
+        half_height = np.array([0, 3, 0])
+        return np.r_[marks[line] + half_height, marks[line[::-1]] - half_height]
+
+    def flank(eye: int, nostril: int, side: int) -> Floats:
+        wing = marks[nostril] + [6 * side, 5, -3]
+        upper = np.linspace((marks[eye] + marks[27]) / 2, wing, 4)
+        return np.r_[upper, along([nostril, 33], 4)[[0, 2]]]
+
+    return np.r_[
+        along([39, 38, 37, 36, 41, 40, 39], 9)[:8], along([42, 43, 44, 45, 46, 47, 42], 9)[:8],
+        brow([21, 20, 19, 18, 17]), brow([22, 23, 24, 25, 26]),
+        flank(39, 31, -1), flank(42, 35, 1)[::-1], marks[48:], along(list(range(17)), 15),
+    ]  # fmt: skip

@@ -1,0 +1,1 @@
+"""Bending energy, trio selection and mixing."""

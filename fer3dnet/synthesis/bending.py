@@ -1,0 +1,123 @@
+"""Thin-plate bending energies between faces in dense correspondence."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fer3dnet.core.arrays import Floats
+from fer3dnet.core.errors import InputError
+from fer3dnet.core.hardware import best_device
+from fer3dnet.core.threads import thread_map
+from fer3dnet.synthesis.blocks import Block, affine_basis, plan_blocks
+
+Method = Literal["sparse", "dense"]
+
+NEIGHBOURS = 40
+# Added to the kernel's diagonal, per squared unit of a face's extent, so that vertices may coincide.
+_NUGGET = 1e-13
+# Kernel entries worked on at once: what stays in a CPU's cache, and what keeps a GPU busy.
+_ENTRIES = {"cpu": 2**18, "cuda": 2**26}
+_TASKS = 16
+
+
+def bending_energies(
+    faces: Floats, method: Method = "sparse", neighbours: int = NEIGHBOURS, device: str | None = None
+) -> Floats:
+    """Return the (N, N) energies to bend each of the (N, P, 3) faces, by row, into each other.
+
+    The energy is x'Bx + y'By + z'Bz over the target's coordinates, where B is the upper left
+    P x P of the inverse of [[K, S], [S', 0]], with K = r^2 log r and S = [1, x, y, z] of the source.
+
+    Args:
+        faces: Vertices in dense correspondence.
+        method: `dense` is exact, and needs 25 P^2 bytes. `sparse` is Vecchia's approximation.
+        neighbours: For `sparse`, how many near vertices predict each. P makes it exact.
+        device: A torch device; by default a GPU if there is one.
+    """
+    faces = np.asarray(faces, np.float64)
+    if faces.ndim != 3 or faces.shape[2] != 3 or faces.shape[1] < 5 or not len(faces):
+        raise InputError(f"faces must have shape (N, P, 3) with P > 4, not {faces.shape}")
+    if not np.isfinite(faces).all():
+        raise InputError("a face has a coordinate that is NaN or infinite")
+    if method not in ("sparse", "dense"):
+        raise InputError(f"method must be sparse or dense, not {method!r}")
+    faces = faces - faces.mean(1, keepdims=True)
+    blocks = plan_blocks(faces.mean(0), neighbours) if method == "sparse" else _one_block(faces[0])
+    nuggets = _NUGGET * np.ptp(faces, axis=1).max(1) ** 2
+    on = torch.device(device) if device else best_device()
+    points, nugget = (torch.tensor(a, device=on) for a in (faces.transpose(1, 0, 2), nuggets))
+    points = points.contiguous()
+
+    def total(part: list[Block]) -> Floats:
+        energies = points.new_zeros(len(faces), len(faces))
+        for block in part:
+            _add_block(energies, points, nugget, block)
+        return energies.cpu().numpy()
+
+    # A fixed division of the work keeps the sums the same on any number of cores.
+    parts = [blocks[first::_TASKS] for first in range(min(_TASKS, len(blocks)))]
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if len(parts) > 1 else threads)
+    try:
+        energies = np.sum(thread_map(total, parts), axis=0)
+    finally:
+        torch.set_num_threads(threads)
+    if not np.isfinite(energies).all():
+        face = np.isfinite(energies).all(1).argmin()
+        raise InputError(f"face {face} is degenerate: its points collapse or lie in one plane")
+    np.fill_diagonal(energies, 0)
+    return energies
+
+
+def _one_block(points: Floats) -> list[Block]:
+    basis = affine_basis(points)
+    own = np.setdiff1d(np.arange(len(points)), basis)
+    return [Block(np.r_[basis, own], len(own))]
+
+
+def _add_block(energies: Tensor, points: Tensor, nugget: Tensor, block: Block) -> None:
+    """Add the squared errors, each over its variance, of predicting a block's vertices.
+
+    On splines that vanish at the four basis points the kernel is positive definite, and the
+    energy is the squared length of the targets once its Cholesky factor has whitened them.
+    """
+    local = points[torch.as_tensor(block.vertices, device=points.device)]  # (m + 4, N, 3)
+    local = local - local[-1]
+    size, count = len(local) - 4, local.shape[1]
+    targets = local.flatten(1)
+    last = torch.eye(size, dtype=local.dtype, device=local.device)[:, size - block.own :]
+    step = max(1, _ENTRIES[local.device.type] // size**2)
+    for first in range(0, count, step):
+        sources = slice(first, first + step)
+        xyz = local[:, sources].transpose(0, 1)
+        ones = torch.ones_like(xyz[..., :1])
+        affine = torch.cat([xyz, ones], 2)
+        barycentric = affine[:, 4:] @ torch.linalg.inv_ex(affine[:, :4]).inverse
+        basis, rest = xyz[:, :4], xyz[:, 4:]
+        coupling = _kernel(rest, basis) - barycentric @ _kernel(basis, basis) / 2
+        matrix = _kernel(rest, rest).baddbmm_(
+            torch.cat([barycentric, coupling], 2), torch.cat([coupling, barycentric], 2).mT, alpha=-1
+        )
+        matrix.diagonal(dim1=1, dim2=2).add_(nugget[sources, None])
+        factor, failed = torch.linalg.cholesky_ex(matrix.mT)
+        if block.own == size:
+            bent = targets[4:] - barycentric @ targets[:4]
+            whitened = torch.linalg.solve_triangular(factor, bent, upper=False)
+        else:  # Only the inverse factor's last rows are wanted.
+            rows = torch.linalg.solve_triangular(factor.mT, last, upper=True).mT
+            whitened = torch.cat([-rows @ barycentric, rows], 2) @ targets
+        # The kernel above is twice r^2 log r.
+        added = 2 * whitened.square_().sum(1).view(-1, count, 3).sum(2)
+        energies[sources] += added.masked_fill_(failed[:, None] > 0, torch.nan)
+
+
+def _kernel(first: Tensor, second: Tensor) -> Tensor:
+    """Return r^2 log r^2 between (n, a, 3) and (n, b, 3) points, as (n, a, b)."""
+    a, b = first.square().sum(2, keepdim=True), second.square().sum(2, keepdim=True)
+    squared = torch.cat([first, a, torch.ones_like(a)], 2) @ (
+        torch.cat([-2 * second, torch.ones_like(b), b], 2).mT
+    )
+    squared.clamp_(min=1e-300)
+    return squared.mul_(squared.log())

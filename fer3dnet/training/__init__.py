@@ -1,0 +1,1 @@
+"""The Lightning data module and module."""

@@ -1,0 +1,90 @@
+"""A run's folder, which never loses another run's results."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.files import write_json, write_text
+from fer3dnet.core.settings import differing_settings
+from fer3dnet.workflows.settings import CommonSettings
+
+FORMAT_VERSION = 1
+STATE, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
+_RESULTS = (METRICS, "*.ckpt", "*.tar", "fold-*/*.ckpt")
+_OTHER_FILES = (CONFIG, "split.json", "predictions.csv", "manifest.csv", "report.html", "trios.png")
+# Settings that leave the result as it is, and so may change when a run resumes.
+_INCIDENTAL: Any = {"run_dir": True, "cache_dir": True, "logger": True, "training": {"workers"}}
+
+
+class RunFolder:
+    """The folder of one run: a command's settings, on scans with the given content."""
+
+    def __init__(self, settings: CommonSettings, scans_digest: str) -> None:
+        """Raise an InputError if the folder holds anything that this run would replace."""
+        self.path, self.settings = settings.run_dir, settings
+        self.identity = {"scans": scans_digest, **settings.model_dump(mode="json", exclude=_INCIDENTAL)}
+        self._check()
+
+    @property
+    def finished(self) -> bool:
+        """Whether this very run has already ended well."""
+        state = read_state(self.path)
+        return state.get("status") == "finished" and state.get("identity") == self.identity
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder while the run works, and record how it ends."""
+        with blaming(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock = FileLock(self.path / ".lock", timeout=0).acquire()
+            except Timeout:
+                raise InputError("another run is writing to it") from None
+        with lock:
+            self._check()
+            self._record("running")
+            write_text(self.path / CONFIG, self.settings.as_yaml())
+            try:
+                yield
+            except (KeyboardInterrupt, SystemExit):
+                self._record("interrupted")
+                raise
+            except Exception as error:
+                self._record("failed", error=str(error))
+                raise
+            self._record("finished")
+
+    def _record(self, status: str, **more: str) -> None:
+        state = {"format_version": FORMAT_VERSION, "status": status, **more}
+        write_json(self.path / STATE, {**state, "identity": self.identity})
+
+    def _check(self) -> None:
+        stored = read_state(self.path).get("identity")
+        precious = _RESULTS if stored else _RESULTS + _OTHER_FILES
+        held = [file for pattern in precious for file in self.path.glob(pattern)]
+        if held and stored != self.identity:
+            changed = ", ".join(differing_settings([stored, self.identity])) if stored else ""
+            what = f"a run that differs in {changed}" if stored else f"{held[0].name}, not from a run"
+            raise InputError(f"it already holds {what}; choose another run_dir", self.path)
+
+
+def read_state(folder: Path) -> dict[str, Any]:
+    """Return a folder's run.json, or nothing if it has none."""
+    state = read_json(folder / STATE) if (folder / STATE).exists() else {}
+    if state.get("format_version", 0) > FORMAT_VERSION:
+        raise InputError("it was written by a newer fer3dnet; upgrade to read it", folder)
+    return state
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON object."""
+    with blaming(path):
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError):
+            raise InputError("it is not a JSON object") from None

@@ -12,6 +12,7 @@ defaults:
   - size: quick
   - recipe: paper
   - experiment: null
+  - search: null
 
 seed: 0
 landmark_weights: null  # From train-landmarks; guides training scans that have no landmark file.

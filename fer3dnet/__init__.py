@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fer3dnet.align.landmarks import find_landmarks
     from fer3dnet.core.errors import InputError
     from fer3dnet.inference.recogniser import load_model
     from fer3dnet.render.renderer import Renderer
@@ -11,7 +12,15 @@ if TYPE_CHECKING:
     from fer3dnet.scans.scan import Scan
     from fer3dnet.synthesis.bending import bending_energies
 
-__all__ = ["InputError", "Renderer", "Scan", "bending_energies", "load_model", "read_scan"]
+__all__ = [
+    "InputError",
+    "Renderer",
+    "Scan",
+    "bending_energies",
+    "find_landmarks",
+    "load_model",
+    "read_scan",
+]
 
 # Imported on first use, so that `import fer3dnet` does not wait for torch or numba.
 _MODULES = {
@@ -19,6 +28,7 @@ _MODULES = {
     "Renderer": "render.renderer",
     "Scan": "scans.scan",
     "bending_energies": "synthesis.bending",
+    "find_landmarks": "align.landmarks",
     "load_model": "inference.recogniser",
     "read_scan": "scans.read",
 }

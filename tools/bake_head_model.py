@@ -118,7 +118,9 @@ def edge_loop(quads: Indices, first: int, second: int) -> list[int]:
     return loop[:-1]
 
 
-def subdivide(quads: Indices, count: int) -> tuple[sparse.csr_array, Indices, dict[frozenset[int], int]]:
+def subdivide(
+    quads: Indices, count: int
+) -> tuple[sparse.csr_array, Indices, dict[frozenset[int], int]]:
     """Take one Catmull-Clark step over a mesh of `count` vertices.
 
     Returns:

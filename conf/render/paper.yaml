@@ -4,3 +4,4 @@ angles: polar  # polar is |atan2(ny, nx)| and asin(nz); seamless is atan2(nx, nz
 scaling: minmax  # minmax stretches each image; fixed keeps physical ranges.
 radius_mm: 100  # Surface farther from the nose tip counts as a hole.
 mask_mm: [60, 76, 82]  # The oval shown: to each side, up and down. null shows all.
+surface: zbuffer

@@ -9,7 +9,7 @@ model:
   hidden: 512
 training:
   batch_size: 32
-  epoch_steps: 400
+  epoch_steps: 1000
   learning_rate: 5e-4
 trainer:
-  max_steps: 8000
+  max_steps: 10000

@@ -9,7 +9,7 @@ model:
   hidden: 256
 training:
   batch_size: 32
-  epoch_steps: 200
+  epoch_steps: 400
   learning_rate: 1e-3
 trainer:
-  max_steps: 3000
+  max_steps: 4000

@@ -1,6 +1,6 @@
 vertices: 15000  # P, the template's size.
 energy: sparse  # sparse, or dense for the exact solve.
-neighbours: 40  # For sparse.
+neighbours: 64  # For sparse.
 rims: keep  # drop leaves the mouth, the eyes and their rims out of the energy.
 share: 0.3958  # Of each group's trios, the most different are kept: 64,000 of 161,700.
 cap: 64000  # The most trios of one group.

@@ -26,7 +26,9 @@ def random_head(model: HeadModel, rng: np.random.Generator) -> Floats:
         if model.expression_names[shape] != "mouthClose":  # It only undoes an open jaw.
             head += rng.uniform(0, 0.5) * model.expression[shape]
     if rng.random() < 0.1:
-        head += rng.uniform(0.3, 1) * model.expression[np.array(model.actions()) == "eyeBlink"].sum(0)
+        head += rng.uniform(0.3, 1) * model.expression[np.array(model.actions()) == "eyeBlink"].sum(
+            0
+        )
     head += smooth_noise(model, rng, 3) * rng.uniform(0.3, [1.4, 1.8, 3.0])
     head[_teeth_and_tongue(model)] += rng.uniform([0, -3, -1], [0, 3, 7])
     return (head - head[model.landmarks[NOSE_TIP]]) * rng.lognormal([0, 0, 0.05], [0.04, 0.04, 0.1])
@@ -57,7 +59,11 @@ def example(
     depth = draw_surface(vertices, triangles, placement)
 
     side, reach = rng.uniform(64, 110), rng.uniform(82, 135)
-    lost = np.isnan(depth) | ((_X / side) ** 2 + (_Y / reach) ** 2 > 1) | (depth < -rng.uniform(70, 130))
+    lost = (
+        np.isnan(depth)
+        | ((_X / side) ** 2 + (_Y / reach) ** 2 > 1)
+        | (depth < -rng.uniform(70, 130))
+    )
     for x, y in marks[rng.integers(17, 68, rng.poisson(1.5))]:
         lost |= ((_X - x) / rng.uniform(1, 8)) ** 2 + ((_Y - y) / rng.uniform(1, 5)) ** 2 < 1
     depth = filled(depth)

@@ -49,7 +49,9 @@ class LandmarkNet(nn.Module):
         self.register_buffer("usual", torch.tensor(head.neutral[head.landmarks, :2]))
         self.fine = nn.Sequential(_layer(16, 16), _layer(16, 32, 2), _layer(32, 32))
         self.middle = nn.Sequential(_layer(32, 64, 2), _layer(64, 64))
-        self.coarse = nn.Sequential(_layer(64, 96, 2), _layer(96, 96), _layer(96, 96), _layer(96, 64))
+        self.coarse = nn.Sequential(
+            _layer(64, 96, 2), _layer(96, 96), _layer(96, 96), _layer(96, 64)
+        )
         self.middle_up = _layer(64, 32)
         self.heat = nn.Sequential(_layer(32, 48), nn.Conv2d(48, 68, 1))
 

@@ -34,7 +34,9 @@ def train_landmark_net(
 
     device, rng = best_device(), np.random.default_rng(seed)
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), learning_rate, weight_decay=0.05, fused=True
+    )
     errors: list[float] = []
     for step in progress("Training the landmark network", steps, range(steps)):
         optimiser.param_groups[0]["lr"] = learning_rate * min((step + 1) / 100, 1 - step / steps)

@@ -55,7 +55,10 @@ def _search_view(
     noses = _bumps(depth)
     poses = np.tile(np.eye(4), (len(noses), rolls, 1, 1))
     turns = np.outer(np.arange(rolls) * 2 * np.pi / rolls, [0, 0, 1])
-    poses[:, :, :3, :3], poses[:, :, :3, 3] = Rotation.from_rotvec(turns).as_matrix(), noses[:, None]
+    poses[:, :, :3, :3], poses[:, :, :3, 3] = (
+        Rotation.from_rotvec(turns).as_matrix(),
+        noses[:, None],
+    )
     poses = poses.reshape(-1, 4, 4)
     if not len(poses):
         return poses, np.empty(0)

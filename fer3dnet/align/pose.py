@@ -113,5 +113,7 @@ def _cover(depth: Floats) -> float:
         cells = depth[TIP_ROW + bottom : TIP_ROW + top, TIP_COL + left : TIP_COL + right]
         shares.append(np.isfinite(cells).mean())
         if shares[-1] < LEAST_COVER:
-            raise InputError(f"the face is too incomplete: {1 - shares[-1]:.0%} of {name} is missing")
+            raise InputError(
+                f"the face is too incomplete: {1 - shares[-1]:.0%} of {name} is missing"
+            )
     return float(np.mean(shares))

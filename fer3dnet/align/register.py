@@ -31,14 +31,21 @@ class Registration:
         vertices: (P, 3) mm in the surface's frame, with the nose tip at the origin.
         residual_mm: Mean distance from the fitted skin to the scan, before it is laid on it.
         folded: Share of the skin's area that faces the wrong way.
+        quality: The scan's own score.
     """
 
     vertices: Floats
     residual_mm: float
     folded: float
+    quality: float
 
 
-def register(surface: Surface, template: Template, landmarks: Floats | None = None, weights: Path | None = None) -> Registration:
+def register(
+    surface: Surface,
+    template: Template,
+    landmarks: Floats | None = None,
+    weights: Path | None = None,
+) -> Registration:
     """Deform the template onto a posed scan.
 
     Args:
@@ -86,4 +93,4 @@ def _lay_on_surface(surface: Surface, template: Template, vertices: Floats) -> R
     trust = np.clip(2 * scanned - 0.8, 0, 1) * np.clip(5 * facing - 0.75, 0, 1)
     trust = np.where(template.rim, 1, trust * np.clip(2 - np.abs(gaps) / 5, 0, 1))
     vertices[:, 2] += np.nan_to_num(trust * gaps)
-    return Registration(vertices, float(residual), float(folded))
+    return Registration(vertices, float(residual), float(folded), surface.quality)

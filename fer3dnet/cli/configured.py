@@ -21,8 +21,8 @@ from pydantic import ValidationError
 
 from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.settings import Settings, flattened
 from fer3dnet.core.progress import show_progress
+from fer3dnet.core.settings import Settings, flattened
 
 Checked = TypeVar("Checked", bound=Settings)
 
@@ -37,13 +37,20 @@ def run_configured(command: str, arguments: list[str]) -> None:
     is_sweep = bool({"-m", "--multirun"} & set(arguments))
     if not any(argument.startswith("run_dir=") for argument in arguments):
         # A sweep's folder follows from its command, so that running it again skips what is done.
-        name = f"sweep-{digest(arguments)[:8]}" if is_sweep else f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
+        name = (
+            f"sweep-{digest(arguments)[:8]}"
+            if is_sweep
+            else f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
+        )
         arguments = [f"run_dir=runs/{name}", *arguments]
     flags_first = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
     job = _Job(command, tuple(arguments), tuple(sys.argv))
     entry = hydra.main(f"pkg://{CONFIGS}", command, version_base="1.3")(job.run)
     try:
-        with patch("sys.argv", [f"fer3dnet {command}", *flags_first]), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+        with (
+            patch("sys.argv", [f"fer3dnet {command}", *flags_first]),
+            patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+        ):
             entry()
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(_explained(error, command)) from None
@@ -110,7 +117,9 @@ def _checked(kind: type[Checked], values: dict[str, Any]) -> Checked:
     except ValidationError as error:
         problems = (
             f"{'.'.join(map(str, problem['loc']))}={problem['input']}: "
-            + problem["msg"].removeprefix("Value error, ").replace("Extra inputs are not permitted", "there is no such setting")
+            + problem["msg"]
+            .removeprefix("Value error, ")
+            .replace("Extra inputs are not permitted", "there is no such setting")
             for problem in error.errors()
         )
         raise InputError("; ".join(problems)) from None
@@ -120,7 +129,12 @@ def _quoted(argument: str) -> str:
     """Make a path text to Hydra, whose grammar has no accents or brackets outside quotes."""
     key, _, value = argument.partition("=")
     is_path = re.search(r"(^|\.)(root|path|run_dir|cache_dir|checkpoint|landmark_weights)$", key)
-    if not is_path or value in ("", "null") or value[0] in "'\"" or "," in value and not Path(value).exists():
+    if (
+        not is_path
+        or value in ("", "null")
+        or value[0] in "'\""
+        or ("," in value and not Path(value).exists())
+    ):
         return argument
     escaped = re.sub(r"(\\*)('|$)", lambda match: 2 * match[1] + "\\'" * len(match[2]), value)
     return f"{key}='{escaped}'"

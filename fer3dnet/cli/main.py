@@ -81,15 +81,31 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("simulate", "write simulated sets in the BU-3DFE and Bosphorus layouts")
     add("out", type=Path, metavar="OUT", help="gets the folders studio and field")
-    add("--studio", type=_at_least(0), default=40, metavar="N", help="BU-3DFE subjects (%(default)s)")
-    add("--field", type=_at_least(0), default=20, metavar="N", help="Bosphorus subjects (%(default)s)")
+    add(
+        "--studio",
+        type=_at_least(0),
+        default=40,
+        metavar="N",
+        help="BU-3DFE subjects (%(default)s)",
+    )
+    add(
+        "--field",
+        type=_at_least(0),
+        default=20,
+        metavar="N",
+        help="Bosphorus subjects (%(default)s)",
+    )
     add("--seed", type=_at_least(0), default=0)
     add("--head-model", type=Path, metavar="FILE.npz", help="in place of the embedded one")
 
     add = command("compare", "tabulate runs, with their spread and paired differences")
     add("folders", type=Path, nargs="+", metavar="RUN_OR_SWEEP_DIR")
     add("-o", "--out", type=Path, help="a .md, .csv or .tex file (default: Markdown, shown)")
-    add("--metric", choices=("balanced_accuracy", "accuracy", "macro_f1"), default="balanced_accuracy")
+    add(
+        "--metric",
+        choices=("balanced_accuracy", "accuracy", "macro_f1"),
+        default="balanced_accuracy",
+    )
 
     add = command("export", "write a checkpoint as ONNX, with its preprocessing settings")
     add("checkpoint", type=Path, help="a .ckpt file or a run folder")

@@ -48,8 +48,8 @@ class Cache:
         with self.lock(path):
             if (entry := _load(path)) is None:
                 entry = compute()
-                with atomic(path) as scratch:
-                    np.savez(scratch, allow_pickle=False, **entry)
+                with atomic(path) as scratch, scratch.open("wb") as file:
+                    np.savez(file, allow_pickle=False, **entry)
         return entry
 
     def lock(self, path: Path) -> FileLock:

@@ -1,6 +1,6 @@
 """The error that users can fix."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -39,3 +39,12 @@ def attempt(function: Callable[[Item], Result], item: Item) -> Result | InputErr
         return function(item)
     except InputError as error:
         return InputError(error.cause, error.path)  # Without the traceback and all that it holds.
+
+
+def raise_any(failures: Sequence[InputError], total: int) -> None:
+    """End a batch that has done all it could with one error that lists what it could not."""
+    if failures and total == 1:
+        raise failures[0]
+    if failures:
+        listed = "".join(f"\n  {failure}" for failure in failures)
+        raise InputError(f"{len(failures)} of {total} scans could not be used:{listed}")

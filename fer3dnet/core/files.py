@@ -1,24 +1,28 @@
 """Files that appear whole or not at all."""
 
 import csv
+import io
 import json
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from fer3dnet.core.errors import InputError
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which replaces `path` if the block ends without an error."""
+    """Yield a scratch file or folder name, which replaces `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield scratch
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -37,17 +41,25 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    """Write a table atomically, such that spreadsheets run none of its text as a formula."""
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Write a table, such that spreadsheets run none of its text as a formula."""
 
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
-    with (
-        atomic(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        csv.writer(file).writerows(map(inert, row) for row in rows)
+    csv.writer(text := io.StringIO()).writerows(map(inert, row) for row in rows)
+    return text.getvalue()
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    """Write a table atomically."""
+    write_text(path, csv_text(rows))
+
+
+def check_output(path: Path | None, *suffixes: str) -> None:
+    """Refuse, before any work, an output that is a folder or could be a mistyped input."""
+    if path and (path.is_dir() or path.suffix.lower() not in suffixes):
+        raise InputError(f"the output must be a file that ends in {' or '.join(suffixes)}", path)
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -15,7 +15,7 @@ def progress(label: str, total: int, items: Iterable[Any] | None = None, **optio
         desc=label,
         total=total,
         delay=1,
-        mininterval=0.2 if sys.stderr.isatty() else 20,
+        mininterval=0.2 if sys.stderr.isatty() else 10,
         maxinterval=60,
         disable=not logging.getLogger("fer3dnet").isEnabledFor(logging.INFO),
         **options,

@@ -1,6 +1,5 @@
 """From settings to the list of scans."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -71,7 +70,9 @@ def pooled(main: Index, others: Mapping[str, Index]) -> Index:
     return joined
 
 
-def _entries(settings: DataSettings, root: Path, files: list[Path], cache: Cache) -> licensed.Entries:
+def _entries(
+    settings: DataSettings, root: Path, files: list[Path], cache: Cache
+) -> licensed.Entries:
     match settings.kind:
         case "bu3dfe":
             return licensed.bu3dfe(files)
@@ -117,10 +118,8 @@ def _simulated_root(settings: DataSettings, cache: Cache) -> Path:
     layout: Layout = "bu3dfe" if settings.kind == "bu3dfe" else "bosphorus"
     levels = tuple(level for level in LEVELS if level in (settings.levels or LEVELS))
     name = f"{layout}-{digest(SIMULATION_VERSION, settings.simulated_subjects, levels)[:8]}"
-    root, partial = cache.folder / "demo" / name, cache.folder / "demo" / f".{name}"
+    root = cache.folder / "demo" / name
     with cache.lock(root):
         if not root.exists():
-            shutil.rmtree(partial, ignore_errors=True)
-            simulate(partial, layout, load_head_model(), settings.simulated_subjects, 0, levels)
-            partial.rename(root)
+            simulate(root, layout, load_head_model(), settings.simulated_subjects, 0, levels)
     return root

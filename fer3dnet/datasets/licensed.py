@@ -21,7 +21,9 @@ from fer3dnet.scans.read import read_scan, split_name
 # For each scan file: its record, or the reason for passing over it.
 Entries = Iterator[Record | str]
 
-_BU3DFE = re.compile(rf"([FM]\d{{4}})_({'|'.join(BU3DFE_CODES.values())})0([0-4])[A-Z]{{2}}_(F3D|RAW)")
+_BU3DFE = re.compile(
+    rf"([FM]\d{{4}})_({'|'.join(BU3DFE_CODES.values())})0([0-4])[A-Z]{{2}}_(F3D|RAW)"
+)
 _BOSPHORUS = re.compile(r"(BS\d{3})_(([A-Z]+)_[A-Z0-9]+)_\d+")
 _OTHER_CLASSES = {
     **dict.fromkeys(("LFAU", "UFAU", "CAU"), "showing action units"),
@@ -73,7 +75,9 @@ def bu4dfe(files: list[Path], frames: int, cache: Cache) -> Entries:
 
     A subject's neutral scan is the first frame of their first sequence.
     """
-    found: dict[str, dict[tuple[str, str], dict[int, Path]]] = defaultdict(lambda: defaultdict(dict))
+    found: dict[str, dict[tuple[str, str], dict[int, Path]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
     for path in files:
         (stem, suffix), subject = split_name(path), path.parent.parent.name.upper()
         emotion = emotion_named(path.parent.name)
@@ -89,7 +93,10 @@ def bu4dfe(files: list[Path], frames: int, cache: Cache) -> Entries:
     )
     has_neutral = set()
     for ((subject, emotion), paths), distance in zip(sequences.items(), distances, strict=True):
-        peaks, marks = np.argsort(-distance, kind="stable")[:frames], found[".bnd"][subject, emotion]
+        peaks, marks = (
+            np.argsort(-distance, kind="stable")[:frames],
+            found[".bnd"][subject, emotion],
+        )
         for place, (number, path) in enumerate(paths.items()):
             if np.isnan(distance[place]):
                 yield "frames that cannot be aligned, or whose first frame cannot"

@@ -79,8 +79,13 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                         raise InputError(f"it has two columns named {repeated[0]}")
                     for row in rows:
                         if any(row[len(names) :]):
-                            raise InputError(f"line {reader.line_num} has more cells than the header")
-                        yield reader.line_num, dict(zip(names, row + [""] * len(names), strict=False))
+                            raise InputError(
+                                f"line {reader.line_num} has more cells than the header"
+                            )
+                        yield (
+                            reader.line_num,
+                            dict(zip(names, row + [""] * len(names), strict=False)),
+                        )
                     return
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text; save it as CSV UTF-8") from None

@@ -1,10 +1,10 @@
 """Aligned and registered scans, cached by their content."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -45,11 +45,10 @@ def aligned_surfaces(
         files = [record.path, *([record.landmarks] if use_landmarks and record.landmarks else [])]
 
         def compute() -> dict[str, Array]:
-            found = align_scan(read_scan(*files), anchors)
-            return {name: np.asarray(value) for name, value in vars(found).items()}
+            return vars(align_scan(read_scan(*files), anchors))
 
         entry = cache.arrays("surfaces", [*settings, *map(cache.file_digest, files)], compute)
-        return Surface(entry["depth"], entry["placement"], float(entry["quality"]))
+        return Surface(**_restored(entry))
 
     return _each(surface, records, "Aligning scans")
 
@@ -65,17 +64,22 @@ def registered_faces(
         def compute() -> dict[str, Array]:
             scan = read_scan(record.path, record.landmarks)
             with blaming(record.path):
-                found = register(align_scan(scan), template, scan.landmarks, weights)
-            return {name: np.asarray(value) for name, value in vars(found).items()}
+                return vars(register(align_scan(scan), template, scan.landmarks, weights))
 
         files = map(cache.file_digest, [record.path, record.landmarks or weights])
         entry = cache.arrays("faces", [ALIGNMENT_VERSION, len(template.vertices), *files], compute)
-        return Registration(entry["vertices"], float(entry["residual_mm"]), float(entry["folded"]))
+        return Registration(**_restored(entry))
 
     return _each(registration, records, "Registering scans")
 
 
-def _each(function: Callable[[Record], Item], records: Sequence[Record], label: str) -> Prepared[Item]:
+def _restored(entry: Mapping[str, Array]) -> dict[str, Any]:
+    return {name: value if np.ndim(value) else float(value) for name, value in entry.items()}
+
+
+def _each(
+    function: Callable[[Record], Item], records: Sequence[Record], label: str
+) -> Prepared[Item]:
     prepared: Prepared[Item] = Prepared([], [], [])
     results = thread_map(lambda record: attempt(function, record), records, label)
     for record, result in zip(records, results, strict=True):

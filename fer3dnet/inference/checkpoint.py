@@ -45,7 +45,9 @@ class Description:
         """Return the checkpoint's `fer3dnet` section."""
 
         def tensors(record: Anchors | Template) -> dict[str, torch.Tensor]:
-            return {name: torch.tensor(getattr(record, name)) for name in record.__dataclass_fields__}
+            return {
+                name: torch.tensor(getattr(record, name)) for name in record.__dataclass_fields__
+            }
 
         return {
             "format_version": FORMAT_VERSION,

@@ -64,7 +64,9 @@ class Recogniser:
                 bar.update(len(predictions) - first)
         return predictions
 
-    def probabilities(self, count: int, images: Callable[[Indices], Floats], label: str = "") -> Floats:
+    def probabilities(
+        self, count: int, images: Callable[[Indices], Floats], label: str = ""
+    ) -> Floats:
         """Return (count, classes) probabilities of images that are rendered a batch at a time."""
         result = np.empty((count, len(self.classes)), np.float32)
         starts = range(0, count, BATCH_SIZE)

@@ -29,6 +29,13 @@ class ModelSettings(Settings):
         return size
 
 
+def feature_side(size: int) -> int:
+    """Return how many cells a side the pools leave of an image, refusing one that is too small."""
+    if size < 2 ** len(STAGES):
+        raise InputError(f"render.size must be at least {2 ** len(STAGES)} for this network")
+    return size >> len(STAGES)
+
+
 class Vgg(nn.Module):
     """Maps (B, 3, size, size) images in [0, 1] to (B, classes) logits."""
 
@@ -37,8 +44,7 @@ class Vgg(nn.Module):
 
     def __init__(self, settings: ModelSettings, size: int, classes: int) -> None:
         super().__init__()
-        if not (side := size >> len(STAGES)):
-            raise InputError(f"render.size must be at least {2 ** len(STAGES)} for this network")
+        side = feature_side(size)
         self.register_buffer("mean", torch.zeros(3, size, size))
         self.register_buffer("spread", torch.ones(3, 1, 1))
         self.features, channels, depth = nn.Sequential(), 3, 0
@@ -54,7 +60,9 @@ class Vgg(nn.Module):
             self.features.append(nn.MaxPool2d(2))
         self.head = nn.Sequential(nn.Flatten())
         for before in (channels * side * side, settings.hidden):
-            self.head.extend([nn.Linear(before, settings.hidden), nn.ReLU(), nn.Dropout(settings.dropout)])
+            self.head.extend(
+                [nn.Linear(before, settings.hidden), nn.ReLU(), nn.Dropout(settings.dropout)]
+            )
         self.head.append(nn.Linear(settings.hidden, classes))
 
     def forward(self, images: Tensor) -> Tensor:
@@ -67,15 +75,14 @@ class Vgg(nn.Module):
         """Prepare to train from scratch, given a sample of training images."""
         self.mean.copy_(images.mean(0))
         self.spread.copy_((images - self.mean).std((0, 2, 3))[:, None, None].clamp(min=1e-4))
-        import os
-        mode = os.environ.get("INIT", "he")
-        layers = [m for m in self.modules() if isinstance(m, nn.Conv2d | nn.Linear)]
+        layers = [layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
         for layer in layers:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-            layer.bias.zero_()
-        if mode == "dirac":
-            for layer in layers[1:-3]:
-                after, before, k, _ = layer.weight.shape
-                layer.weight *= 0.3
-                layer.weight[range(after), torch.arange(after) % before, k // 2, k // 2] += 0.8
-        layers[-1].weight *= 0.05
+            nn.init.zeros_(layer.bias)
+        # Thirteen random layers without batch norm blur faces into one. Starting each near the
+        # identity lets the network begin shallow and deepen as it learns.
+        for layer in layers[1:-3]:
+            after, before, size, _ = layer.weight.shape
+            outputs = torch.arange(after)
+            layer.weight.mul_(0.3)[outputs, outputs % before, size // 2, size // 2] += 0.8
+        layers[-1].weight.mul_(0.05)

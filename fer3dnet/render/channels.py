@@ -22,6 +22,25 @@ def _atan2(y: float, x: float) -> float:
 
 
 @kernel
+def normal_angles(x: float, y: float, z: float, seamless: bool) -> tuple[float, float]:
+    """Return the azimuth and elevation, in radians, of a normal of any length."""
+    azimuth = _atan2(x if seamless else abs(y), z if seamless else x)
+    across = np.sqrt(x * x + (z * z if seamless else y * y))
+    return azimuth, _atan2(y if seamless else z, across)
+
+
+@kernel
+def point_channels(vertices: Floats, normals: Floats, seamless: bool) -> Floats:
+    """Return the (n, 3) depth in mm and two angles in radians of each vertex."""
+    values = np.empty((len(vertices), 3), np.float32)
+    for at in range(len(vertices)):
+        x, y, z = normals[at, 0], normals[at, 1], normals[at, 2]
+        values[at, 0] = vertices[at, 2]
+        values[at, 1], values[at, 2] = normal_angles(x, y, z, seamless)
+    return values
+
+
+@kernel
 def measure_channels(corners: Floats, pixel_mm: float, seamless: bool, image: Floats) -> None:
     """Write (3, n, n) depth in mm and two angles in radians, with row 0 at the top.
 
@@ -33,13 +52,13 @@ def measure_channels(corners: Floats, pixel_mm: float, seamless: bool, image: Fl
         upper, lower = corners[size - row], corners[size - row - 1]
         depth, azimuth, elevation = image[0, row], image[1, row], image[2, row]
         for col in range(size):
-            depth[col] = (upper[col] + upper[col + 1] + lower[col] + lower[col + 1]) * np.float32(0.25)
+            depth[col] = (upper[col] + upper[col + 1] + lower[col] + lower[col + 1]) * np.float32(
+                0.25
+            )
         for col in range(size):
             rising, falling = upper[col + 1] - lower[col], lower[col + 1] - upper[col]
             x, y = -(rising + falling) * per_mm, (falling - rising) * per_mm  # The normal; z is 1.
-            azimuth[col] = _atan2(x if seamless else abs(y), _ONE if seamless else x)
-            across = np.sqrt(x * x + (_ONE if seamless else y * y))
-            elevation[col] = _atan2(y if seamless else _ONE, across)
+            azimuth[col], elevation[col] = normal_angles(x, y, _ONE, seamless)
 
 
 @kernel

@@ -12,8 +12,10 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
 from fer3dnet.core.settings import Settings
 from fer3dnet.core.threads import thread_count, thread_map
-from fer3dnet.render.channels import measure_channels, rescale, value_range
+from fer3dnet.render.channels import measure_channels, point_channels, rescale, value_range
+from fer3dnet.render.gridfit import gridfit
 from fer3dnet.render.raster import draw_depth, fill_holes
+from fer3dnet.scans.mesh import facing_forward, vertex_normals
 from fer3dnet.scans.scan import checked_triangles
 
 CHANNELS = ("depth", "azimuth", "elevation")
@@ -34,14 +36,18 @@ class Renderer(Settings):
         scaling: `minmax` stretches each channel of each image; `fixed` keeps physical ranges.
         radius_mm: Surface farther than this from the nose tip, such as a neck, counts as a hole.
         mask_mm: How far the face's oval reaches to each side, up and down; None shows all.
+        surface: `zbuffer` draws the triangles; `gridfit` fits smooth sheets to the vertices.
+        smoothness: For `gridfit`, the weight of bending against misfit.
     """
 
     size: int = Field(224, ge=8, le=2048)
-    field_mm: PositiveFloat = 180
+    field_mm: PositiveFloat = 168
     angles: Literal["polar", "seamless"] = "polar"
     scaling: Literal["minmax", "fixed"] = "minmax"
     radius_mm: PositiveFloat = 100
     mask_mm: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = (60, 76, 82)
+    surface: Literal["zbuffer", "gridfit"] = "zbuffer"
+    smoothness: PositiveFloat = 1
 
     def __call__(self, vertices: Floats, triangles: Indices | None = None) -> Floats:
         """Render (B, P, 3) vertices in mm to (B, 3, size, size) float32 in [0, 1].
@@ -61,19 +67,32 @@ class Renderer(Settings):
     def batch(self, count: int, mesh: Callable[[int], tuple[Floats, Indices]]) -> Floats:
         """Render meshes that `mesh` makes one at a time, on the thread that draws them."""
         images = np.empty((count, 3, self.size, self.size), np.float32)
-        mask, wanted = self._masks
-        pixel_mm, seamless = self.field_mm / self.size, self.angles == "seamless"
         ranges = np.array([(-0.8 * self.radius_mm, 0), *_ANGLE_RANGES[self.angles]])
         ranges = ranges[: 3 * (self.scaling == "fixed")]
 
         def draw(numbers: Indices) -> None:
             for number in numbers:
-                vertices, triangles = mesh(number)
-                corners = _draw_corners(vertices, triangles, wanted, pixel_mm, self.radius_mm)
-                _finish(corners, mask, pixel_mm, seamless, ranges, images[number])
+                self.measure(*mesh(number), images[number])
+                _normalise(images[number], self._masks[0], ranges)
 
         thread_map(draw, np.array_split(np.arange(count), max(1, min(count, thread_count()))))
         return images
+
+    def measure(self, vertices: Floats, triangles: Indices, image: Floats) -> None:
+        """Write a float32 mesh's (3, size, size) depth in mm and angles in radians, unmasked."""
+        pixel_mm, seamless = self.field_mm / self.size, self.angles == "seamless"
+        if self.surface == "zbuffer":
+            corners = _draw_corners(vertices, triangles, self._masks[1], pixel_mm, self.radius_mm)
+            measure_channels(corners, pixel_mm, seamless, image)
+            return
+        normals = vertex_normals(vertices, facing_forward(vertices, triangles))
+        pixels = vertices[:, :2] / pixel_mm + (self.size - 1) / 2
+        used = normals.any(1) & ((pixels >= 0) & (pixels <= self.size - 1)).all(1)
+        used &= np.linalg.norm(vertices, axis=1) <= self.radius_mm
+        values = point_channels(vertices[used], normals[used], seamless)
+        image[:, ::-1] = (
+            gridfit(pixels[used], values, self.size, self.smoothness) if used.any() else np.nan
+        )
 
     @cached_property
     def _masks(self) -> tuple[Mask, Mask]:
@@ -111,10 +130,7 @@ def _draw_corners(
 
 
 @kernel
-def _finish(
-    corners: Floats, mask: Mask, pixel_mm: float, seamless: bool, ranges: Floats, image: Floats
-) -> None:
-    measure_channels(corners, pixel_mm, seamless, image)
+def _normalise(image: Floats, mask: Mask, ranges: Floats) -> None:
     for channel in range(3):
         if len(ranges):
             rescale(image[channel], mask, ranges[channel, 0], ranges[channel, 1])

@@ -80,7 +80,9 @@ def score(
         "intervals": intervals,
         "count": len(labels),
         "subjects": len(set(named)),
-        "recall": {classes[label]: float(right[labels == label].mean()) for label in np.unique(labels)},
+        "recall": {
+            classes[label]: float(right[labels == label].mean()) for label in np.unique(labels)
+        },
         "recall_by_level": {
             str(level): float(right[np.array(levels) == level].mean())
             for level in sorted({level for level in levels if level is not None})

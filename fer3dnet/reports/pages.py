@@ -18,6 +18,8 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["inline"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    environment.filters["inline"] = lambda png: (
+        f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    )
     environment.filters["percent"] = "{:.1%}".format
     write_text(path, environment.get_template(template).render(values))

@@ -13,7 +13,9 @@ from fer3dnet.render.renderer import CHANNELS, Renderer
 from fer3dnet.synthesis.synthetic import SyntheticSet
 
 # Draws faces for people to look at, not for a network.
-PORTRAIT = Renderer(size=256, field_mm=190, angles="seamless", scaling="fixed", mask_mm=(68, 84, 92), radius_mm=112)
+PORTRAIT = Renderer(
+    size=256, field_mm=190, angles="seamless", scaling="fixed", mask_mm=(68, 84, 92), radius_mm=112
+)
 
 
 def shaded(portraits: Floats) -> Floats:

@@ -66,7 +66,9 @@ def pooled_metrics(tables: Sequence[Path], folds: Sequence[Mapping[str, Any]]) -
     return {**pooled, "trainings": len(folds)}
 
 
-def prediction_rows(results: Mapping[str, Result], classes: Sequence[str]) -> Iterator[list[object]]:
+def prediction_rows(
+    results: Mapping[str, Result], classes: Sequence[str]
+) -> Iterator[list[object]]:
     """Yield the header and rows of predictions.csv."""
     yield ["part", "file", "subject", "level", "truth", "emotion", *classes, "error"]
     for part, result in results.items():

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 
+from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.tables import number_rows
@@ -52,3 +53,10 @@ def parse_with_trimesh(content: bytes, kind: str) -> Scan:
     except Exception as error:  # trimesh's readers raise whatever the damage happens to cause.
         raise InputError(f"it is cut short or is not valid {kind.upper()} ({error})") from None
     return Scan(np.concatenate(vertices), np.concatenate(triangles))
+
+
+def format_ply(vertices: Floats, triangles: Indices) -> bytes:
+    """Write a binary PLY mesh."""
+    import trimesh
+
+    return trimesh.exchange.ply.export_ply(trimesh.Trimesh(vertices, triangles, process=False))

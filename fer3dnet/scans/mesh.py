@@ -57,6 +57,20 @@ def area_vectors(vertices: Floats, triangles: Indices) -> Floats:
 
 
 @kernel
+def facing_forward(vertices: Floats, triangles: Indices) -> Indices:
+    """Wind each triangle to face +z, dropping those that have a NaN corner."""
+    wound, count = np.empty_like(triangles), 0
+    for number in range(len(triangles)):
+        a, b, c = triangles[number, 0], triangles[number, 1], triangles[number, 2]
+        area = (vertices[b, 0] - vertices[a, 0]) * (vertices[c, 1] - vertices[a, 1])
+        area -= (vertices[b, 1] - vertices[a, 1]) * (vertices[c, 0] - vertices[a, 0])
+        if not np.isnan(area + vertices[a, 2] + vertices[b, 2] + vertices[c, 2]):
+            wound[count] = (a, b, c) if area >= 0 else (a, c, b)
+            count += 1
+    return wound[:count]
+
+
+@kernel
 def vertex_normals(vertices: Floats, triangles: Indices) -> Floats:
     """Return (n, 3) unit normals, weighted by area; zero at a vertex in no triangle."""
     normals = np.zeros_like(vertices)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.emotions import EMOTIONS
-from fer3dnet.core.files import write_bytes, write_text
+from fer3dnet.core.files import atomic, write_bytes, write_text
 from fer3dnet.core.threads import thread_map
 from fer3dnet.headmodel.model import HeadModel
 from fer3dnet.scans.bnd import format_bnd
@@ -25,6 +25,7 @@ Layout = Literal["bu3dfe", "bosphorus"]
 # Part of the cache key of the demo sets; raise it when the files change.
 SIMULATION_VERSION = 1
 MARKER = "SIMULATED.txt"
+MAX_SUBJECTS = 1000
 LEVELS = (1, 2, 3, 4)
 
 
@@ -43,12 +44,13 @@ def simulate(
     def write_subject(number: int) -> None:
         actor = Actor(model, np.random.default_rng([*stream, number + 1]), manner)
         if layout == "bu3dfe":
-            _write_bu3dfe(root, f"{'FM'[number % 2]}{number // 2 + 1:04d}", actor, levels)
+            _write_bu3dfe(scratch, f"{'FM'[number % 2]}{number // 2 + 1:04d}", actor, levels)
         else:
-            _write_bosphorus(root / f"BosphorusDB_p{number // 30 + 1}", f"bs{number:03d}", actor)
+            _write_bosphorus(scratch / f"BosphorusDB_p{number // 30 + 1}", f"bs{number:03d}", actor)
 
-    write_text(root / MARKER, f"These scans were simulated by fer3dnet, with seed {seed}.\n")
-    thread_map(write_subject, range(subjects), f"Simulating {layout} subjects")
+    with atomic(root) as scratch:
+        write_text(scratch / MARKER, f"These scans were simulated by fer3dnet, with seed {seed}.\n")
+        thread_map(write_subject, range(subjects), f"Simulating {layout} subjects")
 
 
 def _write_bu3dfe(root: Path, subject: str, actor: Actor, levels: tuple[int, ...]) -> None:
@@ -62,7 +64,9 @@ def _write_bu3dfe(root: Path, subject: str, actor: Actor, levels: tuple[int, ...
             placed = _landmarks83(marks) + rng.normal(0, rng.uniform(0.4, 1.1), (83, 3))
             stem = root / subject / f"{subject}_{BU3DFE_CODES[emotion]}{level:02d}WH_F3D"
             write_text(stem.with_suffix(".wrl"), format_vrml(points, grid_polygons(valid)))
-            write_text(stem.with_suffix(".bnd"), format_bnd(points, KDTree(points).query(placed)[1]))
+            write_text(
+                stem.with_suffix(".bnd"), format_bnd(points, KDTree(points).query(placed)[1])
+            )
 
 
 def _write_bosphorus(root: Path, subject: str, actor: Actor) -> None:

@@ -35,7 +35,9 @@ class Scanner:
     holes: int
     spikes: float
 
-    def scan(self, model: HeadModel, head: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def scan(
+        self, model: HeadModel, head: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
         """Pose a head's (n, 3) vertices and scan them in perspective from +z.
 
         Returns:

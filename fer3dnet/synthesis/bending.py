@@ -1,5 +1,7 @@
 """Thin-plate bending energies between faces in dense correspondence."""
 
+from functools import reduce
+from operator import add
 from typing import Literal
 
 import numpy as np
@@ -14,16 +16,20 @@ from fer3dnet.synthesis.blocks import Block, affine_basis, plan_blocks
 
 Method = Literal["sparse", "dense"]
 
-NEIGHBOURS = 40
+NEIGHBOURS = 64
 # Added to the kernel's diagonal, per squared unit of a face's extent, so that vertices may coincide.
 _NUGGET = 1e-13
 # Kernel entries worked on at once: what stays in a CPU's cache, and what keeps a GPU busy.
-_ENTRIES = {"cpu": 2**18, "cuda": 2**26}
+_ENTRIES = {"cpu": 2**19, "cuda": 2**26}
+_SINGLE_PRECISION_PIVOT = 1e-5
 _TASKS = 16
 
 
 def bending_energies(
-    faces: Floats, method: Method = "sparse", neighbours: int = NEIGHBOURS, device: str | None = None
+    faces: Floats,
+    method: Method = "sparse",
+    neighbours: int = NEIGHBOURS,
+    device: str | None = None,
 ) -> Floats:
     """Return the (N, N) energies to bend each of the (N, P, 3) faces, by row, into each other.
 
@@ -44,17 +50,14 @@ def bending_energies(
     if method not in ("sparse", "dense"):
         raise InputError(f"method must be sparse or dense, not {method!r}")
     faces = faces - faces.mean(1, keepdims=True)
-    blocks = plan_blocks(faces.mean(0), neighbours) if method == "sparse" else _one_block(faces[0])
+    blocks = plan_blocks(faces, neighbours) if method == "sparse" else _one_block(faces[0])
     nuggets = _NUGGET * np.ptp(faces, axis=1).max(1) ** 2
     on = torch.device(device) if device else best_device()
     points, nugget = (torch.tensor(a, device=on) for a in (faces.transpose(1, 0, 2), nuggets))
     points = points.contiguous()
 
     def total(part: list[Block]) -> Floats:
-        energies = points.new_zeros(len(faces), len(faces))
-        for block in part:
-            _add_block(energies, points, nugget, block)
-        return energies.cpu().numpy()
+        return reduce(add, (_block_energies(points, nugget, block) for block in part)).cpu().numpy()
 
     # A fixed division of the work keeps the sums the same on any number of cores.
     parts = [blocks[first::_TASKS] for first in range(min(_TASKS, len(blocks)))]
@@ -77,40 +80,53 @@ def _one_block(points: Floats) -> list[Block]:
     return [Block(np.r_[basis, own], len(own))]
 
 
-def _add_block(energies: Tensor, points: Tensor, nugget: Tensor, block: Block) -> None:
-    """Add the squared errors, each over its variance, of predicting a block's vertices.
-
-    On splines that vanish at the four basis points the kernel is positive definite, and the
-    energy is the squared length of the targets once its Cholesky factor has whitened them.
-    """
-    local = points[torch.as_tensor(block.vertices, device=points.device)]  # (m + 4, N, 3)
+def _block_energies(points: Tensor, nugget: Tensor, block: Block) -> Tensor:
+    """Return a block's (N, N) share of the energies, given the (P, N, 3) faces."""
+    local = points[torch.as_tensor(block.vertices, device=points.device)]
     local = local - local[-1]
-    size, count = len(local) - 4, local.shape[1]
-    targets = local.flatten(1)
-    last = torch.eye(size, dtype=local.dtype, device=local.device)[:, size - block.own :]
-    step = max(1, _ENTRIES[local.device.type] // size**2)
-    for first in range(0, count, step):
-        sources = slice(first, first + step)
-        xyz = local[:, sources].transpose(0, 1)
-        ones = torch.ones_like(xyz[..., :1])
-        affine = torch.cat([xyz, ones], 2)
-        barycentric = affine[:, 4:] @ torch.linalg.inv_ex(affine[:, :4]).inverse
-        basis, rest = xyz[:, :4], xyz[:, 4:]
-        coupling = _kernel(rest, basis) - barycentric @ _kernel(basis, basis) / 2
-        matrix = _kernel(rest, rest).baddbmm_(
-            torch.cat([barycentric, coupling], 2), torch.cat([coupling, barycentric], 2).mT, alpha=-1
-        )
-        matrix.diagonal(dim1=1, dim2=2).add_(nugget[sources, None])
-        factor, failed = torch.linalg.cholesky_ex(matrix.mT)
-        if block.own == size:
-            bent = targets[4:] - barycentric @ targets[:4]
-            whitened = torch.linalg.solve_triangular(factor, bent, upper=False)
-        else:  # Only the inverse factor's last rows are wanted.
-            rows = torch.linalg.solve_triangular(factor.mT, last, upper=True).mT
-            whitened = torch.cat([-rows @ barycentric, rows], 2) @ targets
-        # The kernel above is twice r^2 log r.
-        added = 2 * whitened.square_().sum(1).view(-1, count, 3).sum(2)
-        energies[sources] += added.masked_fill_(failed[:, None] > 0, torch.nan)
+    energies = local.new_empty(local.shape[1], local.shape[1])
+    pending = torch.arange(len(energies), device=local.device)
+    step = max(1, _ENTRIES[local.device.type] // len(local) ** 2)
+    # Single precision is twice as fast, and will do for small blocks whose vertices are apart.
+    is_local = block.own + 4 < len(local)
+    for cast in (local.float(), local) if is_local else (local,):
+        for sources in pending.split(step):
+            energies[sources] = _whitened_squares(cast, sources, nugget, block.own).double()
+        if not len(pending := pending[energies[pending, 0].isnan()]):
+            break
+    return energies
+
+
+def _whitened_squares(local: Tensor, sources: Tensor, nugget: Tensor, own: int) -> Tensor:
+    """Sum the squared errors, each over its variance, of predicting the last `own` vertices.
+
+    On splines that vanish at the first four vertices the kernel is positive definite, and the
+    energy is the squared length of the targets once its Cholesky factor has whitened them.
+    A source whose factor is too ill-conditioned for the precision gets NaN.
+    """
+    xyz, targets = local[:, sources].transpose(0, 1), local.flatten(1)
+    affine = torch.cat([xyz, torch.ones_like(xyz[..., :1])], 2)
+    barycentric = affine[:, 4:] @ torch.linalg.inv_ex(affine[:, :4]).inverse
+    to_basis = _kernel(xyz, xyz[:, :4])
+    coupling = to_basis[:, 4:] - barycentric @ to_basis[:, :4] / 2
+    matrix = _kernel(xyz[:, 4:], xyz[:, 4:]).baddbmm_(
+        torch.cat([barycentric, coupling], 2), torch.cat([coupling, barycentric], 2).mT, alpha=-1
+    )
+    matrix.diagonal(dim1=1, dim2=2).add_(nugget[sources, None])
+    factor, failed = torch.linalg.cholesky_ex(matrix.mT)
+    if targets.shape[1] < 2 * own or own == len(local) - 4:
+        bent = targets[4:] - barycentric @ targets[:4]
+        whitened = torch.linalg.solve_triangular(factor, bent, upper=False)[:, -own:]
+    else:  # With many faces it is cheaper to find the inverse factor's last rows first.
+        last = torch.eye(len(local) - 4, dtype=local.dtype, device=local.device)[:, -own:]
+        rows = torch.linalg.solve_triangular(factor.mT, last, upper=True).mT
+        whitened = torch.cat([-rows @ barycentric, rows], 2) @ targets
+    if local.dtype == torch.float32:
+        least = factor.diagonal(dim1=1, dim2=2).amin(1).square()
+        failed |= ~(least > _SINGLE_PRECISION_PIVOT * to_basis.abs().amax((1, 2)))
+    # The kernel above is twice r^2 log r.
+    squares = 2 * whitened.square().sum(1).view(len(sources), -1, 3).sum(2)
+    return squares.masked_fill_(failed[:, None] > 0, torch.nan)
 
 
 def _kernel(first: Tensor, second: Tensor) -> Tensor:
@@ -119,5 +135,5 @@ def _kernel(first: Tensor, second: Tensor) -> Tensor:
     squared = torch.cat([first, a, torch.ones_like(a)], 2) @ (
         torch.cat([-2 * second, torch.ones_like(b), b], 2).mT
     )
-    squared.clamp_(min=1e-300)
+    squared.clamp_(min=1e-30)
     return squared.mul_(squared.log())

@@ -1,16 +1,20 @@
-"""The sparsity pattern of the bending factor, found once on the mean face."""
+"""The sparsity pattern of the bending factor, found once for a set of faces."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.scans.mesh import farthest_points
 
-BLOCK_SIZE = 32
+BLOCK_SIZE = 128
+# The coarsest vertices, up to this many, are solved as one block.
+EXACT_VERTICES = 1000
 
 
 class Block(NamedTuple):
@@ -40,28 +44,60 @@ def affine_basis(points: Floats) -> Indices:
     return np.array(chosen)
 
 
-def plan_blocks(points: Floats, neighbours: int) -> list[Block]:
-    """Order (P, 3) points from coarse to fine, and group near points of one scale.
+def plan_blocks(faces: Floats, neighbours: int) -> list[Block]:
+    """Order the vertices of (N, P, 3) faces from coarse to fine, and group near ones of a scale.
 
-    A block is conditioned on those of each member's `neighbours` nearest points, of its own scale
-    or coarser, that come before it. Its members share one factorisation.
+    A block is conditioned on those of each member's `neighbours` nearest vertices, of its own
+    scale or coarser, that come before it. Its members share one factorisation.
     """
-    basis = affine_basis(points)
-    order = farthest_points(points.astype(np.float32), len(points), basis)
-    done = np.zeros(len(points), bool)
-    blocks, end = [], len(points)
-    ends = [end]
-    while (end := (end + 1) // 2) > BLOCK_SIZE:
-        ends.append(end)
-    start = len(basis)
-    for end in reversed(ends):
-        tree, count = KDTree(points[order[:end]]), min(neighbours, end)
-        for own in _clusters(points, order[start:end]):
-            near = np.unique(order[tree.query(points[own], count)[1]])
-            blocks.append(Block(np.r_[basis, near[done[near]], own], len(own)))
+    mean = faces.mean(0)
+    order = farthest_points(mean.astype(np.float32), len(mean), affine_basis(mean))
+    ends = [len(mean)]
+    while ends[0] > EXACT_VERTICES:
+        ends.insert(0, (ends[0] + 1) // 2)
+    blocks, done = [Block(order[: ends[0]], ends[0] - 4)], np.zeros(len(mean), bool)
+    done[order[: ends[0]]] = True
+    for start, end in pairwise(ends):
+        present, added = order[:end], order[start:end]
+        nearest = present[KDTree(mean[present]).query(mean[added], min(neighbours, end))[1]]
+        strained = _strained_neighbours(faces, mean, present, added, nearest[:, 1:7])
+        # With near vertices alone a block bends too freely, and with the face's far corners too
+        # stiffly, each by a few percent. A few vertices some 16 spacings away strike the balance.
+        coarse = order[: max(end // 256, 4)]
+        for members in _clusters(mean[added], np.arange(len(added))):
+            own = added[members]
+            far = coarse[np.linalg.norm(mean[coarse] - mean[own].mean(0), axis=1).argsort()[:4]]
+            near = np.unique(np.r_[nearest[members].ravel(), strained[members].indices, far])
+            near = near[done[near]]
+            basis = near[affine_basis(mean[near])] if _is_solid(mean[near]) else order[:4]
+            blocks.append(Block(np.r_[basis, np.setdiff1d(near, basis), own], len(own)))
             done[own] = True
-        start = end
     return blocks
+
+
+def _strained_neighbours(
+    faces: Floats, mean: Floats, present: Indices, added: Indices, nearest: Indices
+) -> sparse.csr_array:
+    """Mark, for each added vertex, its neighbours in the faces that differ much from the mean there.
+
+    Inside a mouth, what is near in one face can be far in the mean.
+    """
+    usual = np.linalg.norm(mean[nearest] - mean[added, None], axis=2).mean(1)
+    rows, cols = [], []
+    for face in faces:
+        moved = (face - mean).astype(np.float32)
+        strain = np.abs(moved[nearest] - moved[added, None]).max((1, 2))
+        if len(strained := np.flatnonzero(strain > 0.7 * usual)):
+            found = KDTree(face[present], balanced_tree=False).query(face[added[strained]], 24)[1]
+            rows.append(np.repeat(strained, 24))
+            cols.append(present[found].ravel())
+    row, col = (np.concatenate([np.empty(0, int), *part]) for part in (rows, cols))
+    return sparse.csr_array((np.ones(len(row), bool), (row, col)), (len(added), len(mean)))
+
+
+def _is_solid(points: Floats) -> bool:
+    spread = np.linalg.svd(points - points.mean(0), compute_uv=False)
+    return len(points) >= 4 and spread[2] > 1e-3 * spread[0]
 
 
 def _clusters(points: Floats, members: Indices) -> Iterator[Indices]:

@@ -13,8 +13,8 @@ from fer3dnet.core.cache import Cache
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
-from fer3dnet.core.settings import Settings
 from fer3dnet.core.progress import progress
+from fer3dnet.core.settings import Settings
 from fer3dnet.headmodel.template import Template
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.synthesis.bending import Method, bending_energies
@@ -170,7 +170,9 @@ def synthesise(
 def _cached_energies(faces: Floats, settings: SynthesisSettings, cache: Cache) -> Floats:
     method = settings.energy, settings.neighbours
     key = [ENERGY_VERSION, faces, *method]
-    return cache.arrays("energies", key, lambda: {"gamma": bending_energies(faces, *method)})["gamma"]
+    return cache.arrays("energies", key, lambda: {"gamma": bending_energies(faces, *method)})[
+        "gamma"
+    ]
 
 
 @lru_cache(maxsize=256)

@@ -38,9 +38,7 @@ class TrioBatches(Dataset[Batch]):
 class TrioDataModule(pl.LightningDataModule):
     """Trains on trio means, and validates on real scans of other people."""
 
-    def __init__(
-        self, batches: TrioBatches, validation: Cases, settings: TrainingSettings
-    ) -> None:
+    def __init__(self, batches: TrioBatches, validation: Cases, settings: TrainingSettings) -> None:
         super().__init__()
         self.batches, self.settings = batches, settings
         self.validation: list[Batch] = [

@@ -87,7 +87,10 @@ class EmotionModule(pl.LightningModule):
         if not logits.isfinite().all():
             raise InputError("training diverged; lower training.learning_rate")
         confusion = confusion_matrix(labels.numpy(), logits.argmax(1).numpy(), logits.shape[1])
-        scores = {SCORE: float(balanced_accuracy(confusion)), "val/loss": self.loss(logits, labels).item()}
+        scores = {
+            SCORE: float(balanced_accuracy(confusion)),
+            "val/loss": self.loss(logits, labels).item(),
+        }
         if self._losses:
             scores["train/loss"] = torch.stack(self._losses).mean().item()
             self.history.append({"step": self.global_step, **scores})

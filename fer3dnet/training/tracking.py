@@ -36,7 +36,9 @@ class Tracker:
                 preds=result.probabilities.argmax(1).tolist(),
                 class_names=result.classes,
             )
-            self.run.log({f"{part}/{name}": v for name, v in {**scores, "confusion": matrix}.items()})
+            self.run.log(
+                {f"{part}/{name}": v for name, v in {**scores, "confusion": matrix}.items()}
+            )
         if self.images:
             self.run.log({"trios": wandb.Image(str(picture))})
 

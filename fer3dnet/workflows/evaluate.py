@@ -49,7 +49,10 @@ def evaluate(settings: EvaluateSettings) -> None:
                 unseen = scans.unseen(index, seen["train"] + seen["val"])
                 cases[part] = scans.cases(part, unseen, *drawing)
         if not cases.keys() - {"val"}:
-            raise InputError("the checkpoint was trained on every subject of data; give another set")
+            raise InputError(
+                "the checkpoint was trained on every subject of data; give another set"
+            )
+        write_json(folder.path / "split.json", split)
         report_scores(folder.path, recogniser, cases, settings)
 
 
@@ -64,7 +67,9 @@ def report_scores(
     """Score every part, write the predictions, report and metrics, and show the result."""
     classes = recogniser.classes
     results = {
-        part: Result(each, recogniser.probabilities(len(each), each.images, f"Scoring {part}"), classes)
+        part: Result(
+            each, recogniser.probabilities(len(each), each.images, f"Scoring {part}"), classes
+        )
         for part, each in cases.items()
     }
     metrics = {

@@ -107,7 +107,10 @@ def synthetic_set(
     scans: Scans, split: Split, settings: TrainSettings
 ) -> tuple[SyntheticSet, list[InputError]]:
     """Register the training subjects' scans and pick their trios. Also returns the failures."""
-    template, records = build_template(settings.synthesis.vertices), scans.data.of_subjects(split.train).records
+    template, records = (
+        build_template(settings.synthesis.vertices),
+        scans.data.of_subjects(split.train).records,
+    )
     registered = registered_faces(records, template, scans.cache, settings.landmark_weights)
     if not registered.records:
         raise InputError(f"none of the {len(records)} training scans can be used")
@@ -130,7 +133,11 @@ def prepare_experiment(scans: Scans, split: Split, settings: TrainSettings) -> E
         stand_ins = faces.draw(settings.seed, 0, STAND_IN_TRIOS * len(faces.groups))
         cases["val"] = synthetic_cases(faces, stand_ins, renderer, scans.data.simulated)
         cases["test"] = synthetic_cases(test, np.arange(len(test)), renderer, scans.data.simulated)
-        log.info("%s trios train and %s test, all of the same people", f"{len(faces):,}", f"{len(test):,}")
+        log.info(
+            "%s trios train and %s test, all of the same people",
+            f"{len(faces):,}",
+            f"{len(test):,}",
+        )
     trained, chosen_on = scans.contents_of(split.train), scans.contents_of(split.val)
     for part, index, seen in (
         ("val", scans.data.of_subjects(split.val), trained),

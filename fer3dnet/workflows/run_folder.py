@@ -27,7 +27,10 @@ class RunFolder:
     def __init__(self, settings: CommonSettings, scans_digest: str) -> None:
         """Raise an InputError if the folder holds anything that this run would replace."""
         self.path, self.settings = settings.run_dir, settings
-        self.identity = {"scans": scans_digest, **settings.model_dump(mode="json", exclude=_INCIDENTAL)}
+        self.identity = {
+            "scans": scans_digest,
+            **settings.model_dump(mode="json", exclude=_INCIDENTAL),
+        }
         self._check()
 
     @property
@@ -69,7 +72,9 @@ class RunFolder:
         held = [file for pattern in precious for file in self.path.glob(pattern)]
         if held and stored != self.identity:
             changed = ", ".join(differing_settings([stored, self.identity])) if stored else ""
-            what = f"a run that differs in {changed}" if stored else f"{held[0].name}, not from a run"
+            what = (
+                f"a run that differs in {changed}" if stored else f"{held[0].name}, not from a run"
+            )
             raise InputError(f"it already holds {what}; choose another run_dir", self.path)
 
 

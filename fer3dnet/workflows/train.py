@@ -7,11 +7,13 @@ from pathlib import Path
 import pytorch_lightning as pl
 import torch
 
+from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
 from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.inference.checkpoint import Description, read_checkpoint
 from fer3dnet.inference.recogniser import Recogniser
+from fer3dnet.models.vgg import feature_side
 from fer3dnet.reports.pictures import trios_picture
 from fer3dnet.reports.results import failure_counts, pooled_metrics, summary
 from fer3dnet.training.data import TrioBatches, TrioDataModule
@@ -23,7 +25,6 @@ from fer3dnet.workflows.evaluate import report_scores
 from fer3dnet.workflows.prepare import Experiment, Scans, checked_splits, prepare_experiment
 from fer3dnet.workflows.run_folder import METRICS, RunFolder, read_json
 from fer3dnet.workflows.settings import TrainSettings
-from fer3dnet.core.errors import InputError
 
 # How many training images set the network's input statistics.
 SAMPLE_IMAGES = 260
@@ -40,6 +41,7 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
     trainer = make_trainer(settings.trainer, settings.run_dir)
     if not trainer.is_global_zero:
         logging.getLogger("fer3dnet").setLevel(logging.ERROR)
+    feature_side(settings.render.size)
     scans = Scans(settings)
     splits = checked_splits(scans, settings)
     if trainer.world_size > 1 and (in_sweep or len(splits) > 1):
@@ -59,7 +61,10 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
             only = settings.split.model_copy(update={"only": number})
             alone = settings.model_copy(update={"run_dir": fold, "split": only})
             _train_once(make_trainer(settings.trainer, fold), scans, split, alone)
-        metrics = pooled_metrics([fold / "predictions.csv" for fold in folds], [read_json(fold / METRICS) for fold in folds])
+        metrics = pooled_metrics(
+            [fold / "predictions.csv" for fold in folds],
+            [read_json(fold / METRICS) for fold in folds],
+        )
         write_json(folder.path / METRICS, metrics)
     print(f"\nAll {len(folds)} trainings together:\n{summary(metrics)}")
     return metrics["val"]["balanced_accuracy"]
@@ -68,7 +73,9 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
 def _train_once(trainer: pl.Trainer, scans: Scans, split: Split, settings: TrainSettings) -> float:
     folder, writes = RunFolder(settings, scans.digest()), trainer.is_global_zero
     if folder.finished:
-        log.info("%s has already finished.\n%s", folder.path, summary(read_json(folder.path / METRICS)))
+        log.info(
+            "%s has already finished.\n%s", folder.path, summary(read_json(folder.path / METRICS))
+        )
     else:
         logger = settings.logger if writes else LoggerSettings(mode="disabled")
         with (
@@ -78,12 +85,18 @@ def _train_once(trainer: pl.Trainer, scans: Scans, split: Split, settings: Train
             experiment = prepare_experiment(scans, split, settings)
             if writes:
                 write_json(folder.path / "split.json", split.model_dump())
-                write_bytes(folder.path / "trios.png", trios_picture(experiment.faces, settings.render))
+                write_bytes(
+                    folder.path / "trios.png", trios_picture(experiment.faces, settings.render)
+                )
             trainer.loggers = tracker.loggers()
-            module = _fit(trainer, _describe(scans, split, experiment, settings), experiment, settings)
+            module = _fit(
+                trainer, _describe(scans, split, experiment, settings), experiment, settings
+            )
             if not writes:
                 return float("nan")
-            recogniser = Recogniser(*read_checkpoint(folder.path / BEST), trainer.strategy.root_device)
+            recogniser = Recogniser(
+                *read_checkpoint(folder.path / BEST), trainer.strategy.root_device
+            )
             training = {
                 "count": len(experiment.faces.faces),
                 "trios": len(experiment.faces),
@@ -100,7 +113,9 @@ def _train_once(trainer: pl.Trainer, scans: Scans, split: Split, settings: Train
     return read_json(folder.path / METRICS)["val"]["balanced_accuracy"]
 
 
-def _describe(scans: Scans, split: Split, experiment: Experiment, settings: TrainSettings) -> Description:
+def _describe(
+    scans: Scans, split: Split, experiment: Experiment, settings: TrainSettings
+) -> Description:
     provenance = {
         "config": settings.model_dump(mode="json"),
         "split": split.model_dump(mode="json"),
@@ -108,7 +123,12 @@ def _describe(scans: Scans, split: Split, experiment: Experiment, settings: Trai
     }
     faces = experiment.faces
     return Description(
-        faces.classes, settings.model, settings.render, embedded_anchors(), faces.template, provenance
+        faces.classes,
+        settings.model,
+        settings.render,
+        embedded_anchors(),
+        faces.template,
+        provenance,
     )
 
 
@@ -119,12 +139,19 @@ def _fit(
     module = EmotionModule(description, settings.training, settings.seed)
     sample = TrioBatches(experiment.faces, settings.render, SAMPLE_IMAGES, settings.seed)[0]
     module.network.initialise(sample["image"])
-    batches = TrioBatches(experiment.faces, settings.render, settings.training.batch_size, settings.seed)
+    batches = TrioBatches(
+        experiment.faces, settings.render, settings.training.batch_size, settings.seed
+    )
     data = TrioDataModule(batches, experiment.cases["val"], settings.training)
     last: Path | None = settings.run_dir / LAST if (settings.run_dir / LAST).exists() else None
     if last:
         read_checkpoint(last)  # For its clear errors.
         log.info("Resuming from %s", last)
-    log.info("Training in %s on %s, at %s precision", settings.run_dir, trainer.strategy.root_device, trainer.precision)
+    log.info(
+        "Training in %s on %s, at %s precision",
+        settings.run_dir,
+        trainer.strategy.root_device,
+        trainer.precision,
+    )
     trainer.fit(module, datamodule=data, ckpt_path=last, weights_only=True)
     return module

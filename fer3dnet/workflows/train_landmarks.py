@@ -13,6 +13,7 @@ from fer3dnet.align.pose import align_scan
 from fer3dnet.align.surface import Surface, transformed
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError, attempt
+from fer3dnet.core.files import check_output
 from fer3dnet.core.threads import thread_map
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.scans.read import find_scans, landmark_files, read_scan
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 def train_landmarks(out: Path, folders: list[Path], steps: int, seed: int) -> None:
     """Train from scratch on the embedded head model, or adapt the shipped network to `folders`."""
+    check_output(out, ".npz")
     torch.manual_seed(seed)
     network, source, learning_rate = LandmarkNet(), _simulated, 4e-3
     if folders:

@@ -1,0 +1,16 @@
+"""`fer3dnet export`."""
+
+import logging
+from pathlib import Path
+
+from fer3dnet.core.files import check_output
+from fer3dnet.inference.export import export_onnx
+from fer3dnet.inference.recogniser import load_model
+
+log = logging.getLogger(__name__)
+
+
+def export(checkpoint: Path, out: Path) -> None:
+    """Write a checkpoint's network as ONNX."""
+    check_output(out, ".onnx")
+    log.info("Wrote %s and %s", out, export_onnx(load_model(checkpoint, "cpu"), out))

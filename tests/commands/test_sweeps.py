@@ -1,0 +1,103 @@
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from fer3dnet.training.module import EmotionModule
+from tests.helpers import PROJECT, command, finish, read_csv, read_json, same_weights, start
+
+
+def wandb_records(folder):
+    """Return the config names, logged names and exit code of a folder's one offline run."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    (path,) = Path(folder).glob("wandb/offline-run-*/*.wandb")
+    # LevelDB's log format: a 7-byte header, then chunks that never straddle a 32 KiB block.
+    content, at, records, pending = path.read_bytes(), 7, [], b""
+    while at + 7 <= len(content):
+        if (left := -at % 32768) < 7 and left:
+            at += left
+            continue
+        length, kind = int.from_bytes(content[at + 4 : at + 6], "little"), content[at + 6]
+        pending, at = pending + content[at + 7 : at + 7 + length], at + 7 + length
+        if kind in (1, 4):
+            records.append(Record.FromString(pending))
+            pending = b""
+    config = {item.key: item.value_json for r in records for item in r.run.config.update}
+    logged = {item.key or item.nested_key[0] for r in records for item in r.history.item}
+    (code,) = (r.exit.exit_code for r in records if r.HasField("exit"))
+    return config, logged, code
+
+
+def test_a_failed_job_spares_the_others_and_a_second_sweep_runs_only_it(sets, monkeypatch, capsys):
+    sweep = ["train", "-m", *sets.tiny, "logger=wandb", "model.kernel_size=3,5,7"]
+    step = EmotionModule.training_step
+    with monkeypatch.context() as patched:
+        patched.setattr(
+            EmotionModule,
+            "training_step",
+            lambda self, *rest: (
+                1 / 0 if self.description.model.kernel_size == 5 else step(self, *rest)
+            ),
+        )
+        with pytest.raises(ZeroDivisionError):
+            command(*sweep)
+    (root,) = Path("runs").iterdir()
+    jobs = [root / f"model.kernel_size-{size}" for size in (3, 5, 7)]
+    assert [read_json(job / "run.json")["status"] for job in jobs] == [
+        "finished",
+        "failed",
+        "finished",
+    ]
+    configs, logged, codes = zip(*map(wandb_records, jobs), strict=True)
+    assert codes == (0, 1, 0)
+    assert [yaml.safe_load(config["model"])["kernel_size"] for config in configs] == [3, 5, 7]
+    assert logged[2] >= {
+        "train/loss",
+        "val/balanced_accuracy",
+        "test/accuracy",
+        "test/confusion_table",
+    }
+    assert not list(root.rglob("wandb/**/*.png"))
+    command("train", *sets.tiny, "run_dir=alone")
+    assert same_weights(jobs[2] / "last.ckpt", "alone/last.ckpt")
+
+    capsys.readouterr()
+    command(*sweep)
+    assert capsys.readouterr().err.count("already finished") == 2
+    command("compare", root, "-o", "table.csv")
+    table = read_csv("table.csv")
+    assert [row["Method"] for row in table] == [f"model.kernel_size={size}" for size in (3, 5, 7)]
+
+
+def test_the_wandb_sweep_files_command_line_runs(sets):
+    sweep = yaml.safe_load((PROJECT / "tools/wandb_sweep.yaml").read_text())
+    drawn = [
+        f"{name}={spec.get('min') or spec['values'][0]}"
+        for name, spec in sweep["parameters"].items()
+    ]
+    assert sweep["command"][:2] == ["fer3dnet", "train"]
+    assert sweep["command"][-1] == "${args_no_hyphens}"
+    command(*sweep["command"][1:-1], *drawn, *sets.tiny[:-1], "logger.mode=offline", "run_dir=out")
+    assert sweep["metric"]["name"] in wandb_records("out")[1]
+
+
+def test_optuna_is_given_the_validation_score(sets):
+    search = ["search=optuna", "hydra.sweeper.n_trials=2", "run_dir=out"]
+    command("train", "-m", *sets.tiny, *search)
+    scores = [
+        read_json(path)["val"]["balanced_accuracy"] for path in Path("out").glob("*/metrics.json")
+    ]
+    assert len(scores) == 2
+    assert yaml.safe_load(Path("out/optimization_results.yaml").read_text())["best_value"] == max(
+        scores
+    )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX signals")
+def test_submitit_runs_jobs_in_other_processes(sets):
+    finish(
+        start("train", "-m", *sets.tiny, "hydra/launcher=submitit_local", "seed=0,1", "run_dir=out")
+    )
+    assert [read_json(f"out/seed-{seed}/run.json")["status"] for seed in (0, 1)] == ["finished"] * 2

@@ -1,0 +1,273 @@
+import re
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.datasets import prepare
+from fer3dnet.synthesis import synthetic
+from fer3dnet.training.module import EmotionModule
+from fer3dnet.workflows import train as workflow
+from tests.helpers import (
+    TINY,
+    command,
+    finish,
+    read_csv,
+    read_json,
+    refusal,
+    same_weights,
+    start,
+)
+
+
+@pytest.fixture
+def trained_on(monkeypatch):
+    """Collects the synthetic set of each training."""
+    seen, original = [], workflow.TrioDataModule
+    monkeypatch.setattr(
+        workflow, "TrioDataModule", lambda b, *rest: seen.append(b.faces) or original(b, *rest)
+    )
+    return seen
+
+
+def test_a_run_folder_holds_what_the_docs_promise(run):
+    names = {path.name for path in run.iterdir()}
+    assert names >= {"best.ckpt", "last.ckpt", "report.html", "config.yaml", "trios.png"}
+    metrics, split, rows = (
+        read_json(run / "metrics.json"),
+        read_json(run / "split.json"),
+        read_csv(run / "predictions.csv"),
+    )
+    assert [len(split[part]) for part in ("train", "val", "test")] == [4, 1, 3]
+    assert (metrics["landmarks"], metrics["test"]["count"]) == ("auto", 21)
+    for part in ("val", "test", "cross"):
+        scores, right = (
+            metrics[part],
+            [r["truth"] == r["emotion"] for r in rows if r["part"] == part],
+        )
+        assert scores["simulated"]
+        assert scores["count"] == np.sum(scores["confusion"]) == len(right)
+        assert scores["accuracy"] == pytest.approx(np.mean(right))
+
+
+def test_the_papers_recipe_learns(sets):
+    command(
+        "train",
+        *sets.tiny,
+        "trainer.max_steps=300",
+        "training.epoch_steps=100",
+        "model.width=0.125",
+        "split.train=0.75",
+        "run_dir=out",
+    )
+    assert read_json("out/metrics.json")["test"]["balanced_accuracy"] > 0.35
+
+
+def test_no_validation_or_test_subject_is_in_any_trio(sets, trained_on):
+    command("train", *sets.tiny, "run_dir=out")
+    (faces,), split = trained_on, read_json("out/split.json")
+    assert {faces.subjects[face] for face in faces.trios.ravel()} == set(split["train"])
+    assert not set(split["train"]) & set(split["val"] + split["test"])
+
+
+def test_repeated_takes_never_put_one_person_twice_in_a_trio(sets, trained_on):
+    data = [
+        "data=bosphorus",
+        f"data.root={sets.field}",
+        "cross=bu3dfe",
+        f"cross.root={sets.studio}",
+    ]
+    command("train", *data, *TINY, "split.train=0.85", "synthesis.share=1", "run_dir=out")
+    (faces,) = trained_on
+    people = np.array(faces.subjects)[faces.trios]
+    neutral = np.unique(faces.trios[faces.labels == 0])
+    assert len(neutral) > len({faces.subjects[face] for face in neutral})
+    assert all(len(set(trio)) == 3 for trio in people)
+    assert read_json("out/metrics.json")["cross"]["count"] == 56
+
+
+def test_the_seed_sets_the_result_and_a_second_run_computes_nothing_again(sets, monkeypatch):
+    command("train", *sets.tiny, "run_dir=first")
+    with monkeypatch.context() as patched:
+        patched.delattr(prepare, "read_scan")
+        patched.delattr(synthetic, "bending_energies")
+        command("train", *sets.tiny, "run_dir=again")
+        command("train", *sets.tiny, "seed=1", "split.seed=0", "run_dir=other")
+    assert same_weights("first/last.ckpt", "again/last.ckpt")
+    assert read_json("first/metrics.json") == read_json("again/metrics.json")
+    assert not same_weights("first/last.ckpt", "other/last.ckpt")
+
+
+def test_bad_and_missing_scans_cost_only_themselves(sets, run, trained_on, capsys):
+    shutil.copytree(sets.studio, "set")
+    split = read_json(run / "split.json")
+    trained, tested = split["train"][0], split["test"][0]
+    next(Path("set", trained).glob("*FE03*.wrl")).unlink()
+    next(Path("set", trained).glob("*HA03*.bnd")).unlink()
+    cut = [next(Path("set", subject).glob("*AN03*.wrl")) for subject in (trained, tested)]
+    for path in cut:
+        path.write_bytes(path.read_bytes()[:50_000])
+    command("train", "data=bu3dfe", "data.root=set", *TINY, "synthesis.share=1", "run_dir=out")
+    metrics, messages = read_json("out/metrics.json"), capsys.readouterr().err
+    assert np.bincount(trained_on[0].labels).tolist() == [4, 1, 4, 1, 4, 4, 4]
+    assert (metrics["train"]["count"], metrics["test"]["count"]) == (26, 20)
+    for part, path in zip(("train", "test"), cut, strict=True):
+        assert [Path(failure["file"]) for failure in metrics[part]["failures"]] == [path.absolute()]
+        assert f"{path}: the file is cut short" in messages
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("data.root=nowhere", "nowhere: No such file or directory"),
+        ("data.root=.", "found 0 scans .*F0001_AN02WH_F3D.wrl"),
+        ("cross=bosphorus", r"give cross.root=\.\.\."),
+        ("cross.root=x", "cross.root does not apply"),
+        ("model.kernal_size=5", "did you mean model.kernel_size"),
+        ("+model.kernal_size=5", "model.kernal_size=5: there is no such setting"),
+        ("size=huge", "choose from full, medium, quick"),
+        ("model.kernel_size=4", "model.kernel_size=4: it must be odd"),
+        ("render.size=16", "at least 32"),
+        ("split.train=0.3", "leaves 1 of 8 subjects"),
+        ("split.train=60", "split.train=60: .*less than 1"),
+        ("+trainer.max_stepz=3", "max_stepz"),
+        ("eval.landmarks=hand", "'auto' or 'dataset'"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_scan_is_read(sets, override, cause, monkeypatch):
+    monkeypatch.delattr(prepare, "read_scan")
+    monkeypatch.delattr(prepare, "thread_map")
+    message = refusal("train", *sets.tiny, override)
+    assert "\n" not in message
+    assert re.search(cause, message)
+    assert not list(Path().iterdir())
+
+
+def test_a_cross_set_cannot_be_the_training_set(sets):
+    assert "not apart" in refusal("train", *sets.tiny, "cross=bu3dfe", f"cross.root={sets.studio}")
+
+
+def test_a_copy_of_a_training_subject_is_not_tested_on(sets, run):
+    split = read_json(run / "split.json")
+    for subject in (split["train"][0], split["test"][0]):
+        shutil.copytree(sets.studio / subject, Path("copies", subject))
+    command("train", *sets.tiny, "cross=bu3dfe", "cross.root=copies", "run_dir=out")
+    cross = read_json("out/metrics.json")["cross"]
+    assert (cross["count"], cross["skipped"]) == (7, {"of subjects whom the network has seen": 7})
+
+
+def test_pooled_own_sets_with_six_classes_and_no_levels(sets):
+    rows = [
+        f"{path};{path.parent.name};{emotion}"
+        for path in sets.studio.rglob("*03WH*.wrl")
+        for emotion in EMOTIONS
+        if emotion[:2].upper() == path.name[6:8]
+    ]
+    Path("list.csv").write_text("\n".join(["File;Subject;Emotion", *rows]), "utf-8")
+    pool = ["+data@pool.lab=bosphorus", f"pool.lab.root={sets.field}", "pool.lab.neutral=false"]
+    command("train", "data=manifest", "data.root=list.csv", *pool, *TINY, "run_dir=out")
+    assert read_json("out/metrics.json")["classes"] == list(EMOTIONS[1:])
+    assert {name[:4] for name in read_json("out/split.json")["train"]} >= {"lab/", "F000"}
+
+
+def test_folds_test_each_subject_once(sets, capsys):
+    command("train", *sets.tiny, "split=kfold", "split.folds=2", "run_dir=out")
+    assert "takes 2 trainings" in capsys.readouterr().err
+    whole, folds = (
+        read_json("out/metrics.json"),
+        [read_json(p) for p in Path("out").glob("*/metrics.json")],
+    )
+    assert (whole["test"]["count"], whole["test"]["subjects"]) == (56, 8)
+    assert whole["test"]["confusion"] == np.sum([f["test"]["confusion"] for f in folds], 0).tolist()
+
+
+def test_a_synthetic_test_figure_is_marked_wherever_it_is_shown(sets, capsys):
+    small = [*sets.tiny[1:], "size=quick", "run_dir=out"]
+    command("train", "experiment=paper_832k", *small)
+    test = read_json("out/metrics.json")["test"]
+    assert (test["shares_subjects"], test["count"]) == (True, 7 * 6)
+    assert "SHARE simulated SUBJECTS" in capsys.readouterr().out
+    assert "SHARE simulated SUBJECTS" in Path("out/report.html").read_text("utf-8")
+    command("compare", "out")
+    assert "SHARED SUBJECTS" in capsys.readouterr().out
+
+
+def test_a_folder_with_another_run_or_other_files_is_never_overwritten(sets, run):
+    before = {path: path.read_bytes() for path in run.iterdir()}
+    same = [*sets.tiny, *sets.cross, "trainer.max_steps=60", f"run_dir={run}"]
+    assert "differs in model.kernel_size" in refusal("train", *same, "model.kernel_size=3")
+    command("train", *same)
+    assert {path: path.read_bytes() for path in run.iterdir()} == before
+    Path("config.yaml").write_text("mine")
+    assert "already holds config.yaml" in refusal("train", *sets.tiny, "run_dir=.")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_stopped_run_resumes_to_the_same_weights(sets, stop):
+    settings = [*sets.tiny, "trainer.max_steps=190"]
+    process = start("train", *settings, "run_dir=stopped")
+    while process.poll() is None and not Path("stopped/last.ckpt").exists():
+        time.sleep(0.01)
+    time.sleep(0.05)
+    process.send_signal(stop)
+    process.communicate()
+    assert process.returncode
+    assert not Path("stopped/metrics.json").exists()
+    command("train", *settings, "run_dir=stopped")
+    command("train", *settings, "run_dir=whole")
+    assert same_weights("stopped/last.ckpt", "whole/last.ckpt")
+    assert same_weights("stopped/best.ckpt", "whole/best.ckpt")
+
+
+def test_two_runs_share_a_cache_that_a_killed_preparation_left(sets):
+    settings = [*sets.tiny, "cache_dir=cache"]
+    process = start("prepare", *settings)
+    while process.poll() is None and len(done := list(Path().glob("cache/faces/*.npz"))) < 3:
+        time.sleep(0.005)
+    process.kill()
+    process.communicate()
+    stamps = [path.stat().st_mtime_ns for path in done]
+    assert len(list(Path().glob("cache/faces/*.npz"))) < 28
+    for process in [start("train", *settings, f"run_dir={name}") for name in ("one", "two")]:
+        finish(process)
+    assert [path.stat().st_mtime_ns for path in done] == stamps
+    command("train", *sets.tiny, "run_dir=fresh")
+    assert same_weights("one/last.ckpt", "fresh/last.ckpt")
+    assert same_weights("two/last.ckpt", "fresh/last.ckpt")
+
+
+def test_two_ranks_train_and_count_each_test_scan_once(sets):
+    ranks = ["trainer.devices=2", "trainer.strategy=ddp"]
+    finish(start("train", *sets.tiny, *ranks))
+    (folder,) = Path("runs").iterdir()
+    command("evaluate", f"checkpoint={folder}", "run_dir=alone")
+    together, alone = read_json(folder / "metrics.json"), read_json("alone/metrics.json")
+    assert together["test"]["count"] == 21
+    assert together["test"]["confusion"] == alone["test"]["confusion"]
+    assert "one command for each" in refusal("train", "-m", *sets.tiny, *ranks, "seed=0,1")
+
+
+def test_ranks_and_epochs_draw_different_batches(sets, monkeypatch):
+    loaders, original = [], EmotionModule.on_train_epoch_start
+
+    def record(module):
+        for rank in (0, 1):
+            with monkeypatch.context() as patched:
+                patched.setattr(module.trainer.strategy, "world_size", 2)
+                patched.setattr(module.trainer.strategy, "global_rank", rank)
+                loaders.append(module.trainer.datamodule.train_dataloader())
+        original(module)
+
+    monkeypatch.setattr(EmotionModule, "on_train_epoch_start", record)
+    command("train", *sets.tiny, "training.epoch_steps=2", "run_dir=out")
+    assert [list(loader.sampler) for loader in loaders] == [[0, 2], [1, 3], [4, 6], [5, 7]]
+
+
+def test_loader_workers_give_the_same_weights(sets):
+    command("train", *sets.tiny, "run_dir=inline")
+    command("train", *sets.tiny, "training.workers=2", "run_dir=workers")
+    assert same_weights("inline/last.ckpt", "workers/last.ckpt")

@@ -1,0 +1,142 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fer3dnet import InputError
+from fer3dnet.core.cache import Cache
+from fer3dnet.datasets.index import index_dataset, pooled
+from fer3dnet.datasets.records import DataSettings
+from fer3dnet.headmodel.model import load_head_model
+from fer3dnet.scans.mesh import grid_polygons
+from fer3dnet.scans.vrml import format_vrml
+from fer3dnet.simulate.scanner import STUDIO
+
+MANIFEST = "file,subject,emotion,level\na/José 1.obj,p1,happy,2\nb.ply,p2,Neutral,\n"
+
+
+def index_of(kind, *names, root="set", **settings):
+    for path in (Path("set", name) for name in names):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    return index_dataset(DataSettings(kind=kind, root=root, **settings), Cache())
+
+
+def facts(index):
+    return [(r.subject, r.emotion, r.level, r.landmarks is not None) for r in index.records]
+
+
+def test_bu3dfe_uses_cropped_meshes_at_the_chosen_levels_and_counts_the_rest():
+    index = index_of(
+        "bu3dfe",
+        "disc1/F0001/F0001_AN02WH_F3D.wrl",
+        "disc1/F0001/F0001_AN02WH_F3D.bnd",
+        "disc1/F0001/F0001_AN02WH_RAW.wrl",
+        "disc1/F0001/F0001_AN04WH_F3D.wrl",
+        "disc1/m0001/m0001_ne00la_f3d.WRL",
+        "disc1/m0001/M0001_NE00LA_F3D.BND",
+        "old/F0001_AN02WH_F3D.wrl",
+        "old/mine.wrl",
+        levels=(2, 3),
+    )
+    assert facts(index) == [("F0001", "anger", 2, True), ("M0001", "neutral", None, True)]
+    assert index.skipped == {
+        "uncropped RAW meshes": 1,
+        "at other levels": 1,
+        "with the name of an earlier file": 1,
+        "not named as in this dataset": 1,
+    }
+    assert not index.simulated
+
+
+def test_bosphorus_never_takes_a_pose_action_unit_or_occlusion_for_neutral():
+    labels = "N_N_0 N_N_3 E_HAPPY_0 YR_R30_0 PR_U_0 LFAU_9_0 CAU_A26A12lw_0 O_EYE_0 IGN_INV_0"
+    index = index_of("bosphorus", *(f"BosphorusDB_p1/bs007/bs007_{x}.bnt" for x in labels.split()))
+    assert [r.emotion for r in index.records] == ["happiness", "neutral", "neutral"]
+    assert index.subjects == ["bs007"]
+    assert index.skipped.total() == 6
+
+
+def test_a_second_take_does_not_make_a_subject_complete():
+    five = ["ANGER_0", "DISGUST_0", "FEAR_0", "HAPPY_0", "SADNESS_0"]
+    names = [f"bs000_E_{x}.bnt" for x in (*five, "HAPPY_1")]
+    names += [f"bs001_E_{x}.bnt" for x in (*five, "SURPRISE_0")]
+    assert index_of("bosphorus", *names, complete_subjects=True).subjects == ["bs001"]
+
+
+def test_bu4dfe_uses_the_frames_furthest_from_the_first_whatever_the_heads_pose():
+    model, rng = load_head_model(), np.random.default_rng(0)
+    jaw = model.expression[model.expression_names.index("jawOpen")]
+    (folder := Path("set/F001/Surprise")).mkdir(parents=True)
+    for frame, opening in enumerate([0, 0.05, 0.5, 0.6, 0.1, 0]):
+        grid, _ = STUDIO.scan(model, model.neutral + opening * jaw, rng)
+        valid = np.isfinite(grid[..., 2])
+        (folder / f"{frame:03d}.wrl").write_text(format_vrml(grid[valid], grid_polygons(valid)))
+    index = index_of("bu4dfe", "BND/F001/Surprise/003.bnd", "F001/Surprise/006.wrl", frames=2)
+    assert [(r.path.stem, r.emotion, r.landmarks is not None) for r in index.records] == [
+        ("000", "neutral", False),
+        ("002", "surprise", False),
+        ("003", "surprise", True),
+    ]
+    assert index.skipped.total() == 4
+
+
+def test_a_folder_names_subjects_only_when_told_how():
+    names = "Happy/ann/1.obj", "sad/bob/1.ply", "sad/bob/1.jpg", "contempt/ann/1.obj"
+    assert [r.subject for r in index_of("folder", *names).records] == [None, None]
+    index = index_of("folder", subject_pattern="^([^/]+)/")
+    assert facts(index) == [("ann", "happiness", None, False), ("bob", "sadness", None, False)]
+    assert index.skipped == {"outside the emotions' folders": 1}
+    with pytest.raises(InputError, match="1.obj: subject_pattern .* finds no subject"):
+        index_of("folder", subject_pattern=r"s\d+")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MANIFEST,
+        "\ufeff" + MANIFEST.replace("\n", "\r\n"),
+        MANIFEST.replace("file,subject,emotion", "File, SUBJECT ,Emotion"),
+        MANIFEST.replace(",", ";"),
+        MANIFEST.replace(",", "\t"),
+        MANIFEST.replace("\n", "\n\n,,,\n"),
+        "My scans, 2026\n\n" + MANIFEST,
+        MANIFEST.replace("a/", "a\\").replace(",2", ",2.0"),
+    ],
+    ids=range(8),
+)
+def test_a_manifest_reads_the_same_however_it_is_saved(text, tmp_path):
+    Path("list.csv").write_bytes(text.encode())
+    index = index_of("manifest", root="list.csv")
+    assert facts(index) == [("p1", "happiness", 2, False), ("p2", "neutral", None, False)]
+    assert index.records[0].path == tmp_path / "a" / "José 1.obj"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (MANIFEST.replace("happy", "glad"), "line 2 has the emotion 'glad'"),
+        (MANIFEST.replace("p2", ""), "line 3 has no subject"),
+        (MANIFEST.replace("p2", "P1"), "differ only in letter case"),
+        (MANIFEST.replace(",2", ",high"), "line 2 has the level"),
+        (MANIFEST + "b.ply,p3,sad,1\n", "lines 3 and 4 both list"),
+        (MANIFEST.replace("José", "José,"), "more cells"),
+        (MANIFEST.replace("emotion", "mood"), "needs a header"),
+    ],
+    ids=range(7),
+)
+def test_a_doubtful_manifest_is_refused(text, cause):
+    Path("list.csv").write_bytes(text.encode())
+    with pytest.raises(InputError, match=f"list.csv: .*{cause}"):
+        index_of("manifest", root="list.csv")
+
+
+def test_pooled_sets_keep_namesakes_apart():
+    index = index_of("bosphorus", "bs000_N_N_0.bnt")
+    assert pooled(index, {"lab": index}).subjects == ["bs000", "lab/bs000"]
+
+
+def test_simulated_sets_say_so_even_in_part(sets):
+    shutil.copytree(sets.studio, "copy")
+    assert index_of("bu3dfe", root="copy/F0001").simulated

@@ -20,7 +20,7 @@ _Y, _X = (np.mgrid[:ROWS, :COLS] - [[[TIP_ROW]], [[TIP_COL]]]).astype(np.float32
 
 
 def random_head(model: HeadModel, rng: np.random.Generator) -> Floats:
-    """Return (n, 3) vertices in mm, nose tip at the origin, varied far beyond the model's people."""
+    """Return (n, 3) vertices in mm, nose tip at the origin, far more varied than the model's."""
     head = Actor(model, rng, draw_manner(rng)).face(rng.choice(EMOTIONS), rng.uniform(0.1, 1.2))
     for shape in rng.choice(len(model.expression), 3):
         if model.expression_names[shape] != "mouthClose":  # It only undoes an open jaw.

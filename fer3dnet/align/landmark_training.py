@@ -33,7 +33,7 @@ def train_landmark_net(
     thread_map(draw, range(count), "Drawing examples")
 
     device, rng = best_device(), np.random.default_rng(seed)
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(device).to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(
         network.parameters(), learning_rate, weight_decay=0.05, fused=True
     )

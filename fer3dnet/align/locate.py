@@ -32,7 +32,7 @@ def candidate_poses(vertices: Floats, triangles: Indices, anchors: Anchors) -> I
     if 130 < diagonal < 1500:  # Most scans are upright, frontal and in millimetres.
         searches.insert(0, ([(0, 0, 1)], [1.0], 1))
     for views, scales, rolls in searches:
-        found = []
+        found: list[tuple[float, Floats]] = []
         for view, scale in product(views, scales):
             to_view = scale * Rotation.align_vectors([(0, 0, 1)], [view])[0].as_matrix()
             seen = centred @ to_view.T.astype(np.float32)
@@ -50,10 +50,11 @@ def _search_view(
 ) -> tuple[Floats, Floats]:
     """Try the mean face on each bump that might be a nose, seen from +z."""
     cells = int(2 * reach_mm / CELL_MM) + 2
-    pixels = (vertices + np.float32([reach_mm, reach_mm, 0])) / np.float32([CELL_MM, CELL_MM, 1])
+    pixels = vertices.copy()
+    pixels[:, :2] = (vertices[:, :2] + reach_mm) / CELL_MM
     depth = draw_depth(pixels, triangles, cells, cells)
     noses = _bumps(depth)
-    poses = np.tile(np.eye(4), (len(noses), rolls, 1, 1))
+    poses: Floats = np.tile(np.eye(4), (len(noses), rolls, 1, 1))
     turns = np.outer(np.arange(rolls) * 2 * np.pi / rolls, [0, 0, 1])
     poses[:, :, :3, :3], poses[:, :, :3, 3] = (
         Rotation.from_rotvec(turns).as_matrix(),

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from fer3dnet.align.icp import fit_anchors, scale_of
 from fer3dnet.align.locate import candidate_poses
-from fer3dnet.align.surface import TIP_COL, TIP_ROW, Surface, clean_depth, sample
+from fer3dnet.align.surface import TIP_COL, TIP_ROW, Surface, clean_depth, sample, seen_triangles
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.headmodel.face import Anchors, embedded_anchors, face_model
@@ -38,7 +38,8 @@ def align_scan(scan: Scan, anchors: Anchors | None = None) -> Surface:
         if len(scan.vertices) < MIN_POINTS:
             raise InputError(f"it is not a face scan: it has only {len(scan.vertices)} points")
         triangles = scan.triangles if len(scan.triangles) else cloud_triangles(scan.vertices)
-        pose, fit = np.eye(4), 0.0
+        pose: Floats = np.eye(4)
+        fit = 0.0
         for guesses in _guesses(scan, triangles, anchors):
             tried = [_refine(scan.vertices, triangles, anchors, guess) for guess in guesses]
             pose, fit = max([(pose, fit), *tried], key=lambda result: result[1])
@@ -49,6 +50,8 @@ def align_scan(scan: Scan, anchors: Anchors | None = None) -> Surface:
                 f"no face was found in it: {fit:.0%} of the mean face fits at best, "
                 f"and {LEAST_FIT:.0%} is needed"
             )
+        if not len(scan.triangles):
+            triangles = seen_triangles(scan.vertices, triangles, pose)
         pose, fit = _refine(scan.vertices, triangles, anchors, pose)
         pose = _in_true_units(pose)
         pose[:3, 3] += pose[:3, :3] @ _nose_tip(clean_depth(scan.vertices, triangles, pose))

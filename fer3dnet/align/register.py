@@ -91,6 +91,7 @@ def _lay_on_surface(surface: Surface, template: Template, vertices: Floats) -> R
     residual = np.minimum(np.abs(gaps * facing), 10)[measured].mean()
     # Where the scan has ended, or shows something other than this skin, the model stands in.
     trust = np.clip(2 * scanned - 0.8, 0, 1) * np.clip(5 * facing - 0.75, 0, 1)
-    trust = np.where(template.rim, 1, trust * np.clip(2 - np.abs(gaps) / 5, 0, 1))
+    is_nose = np.linalg.norm(template.vertices[:, :2], axis=1) < 28
+    trust = np.where(template.rim | is_nose, 1, trust * np.clip(2 - np.abs(gaps) / 5, 0, 1))
     vertices[:, 2] += np.nan_to_num(trust * gaps)
     return Registration(vertices, float(residual), float(folded), surface.quality)

@@ -6,9 +6,10 @@ from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
+from scipy.spatial import Delaunay
 
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.core.jit import kernel
+from fer3dnet.core.jit import inlined, kernel
 from fer3dnet.render.raster import draw_depth, filled
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.scans.mesh import grid_triangles
@@ -71,6 +72,19 @@ def clean_depth(vertices: Floats, triangles: Indices, placement: Floats) -> Floa
     return smooth
 
 
+def seen_triangles(vertices: Floats, triangles: Indices, placement: Floats) -> Indices:
+    """Join a cloud's points again as they are seen from the front, given a rough mesh of them.
+
+    Triangles found without a point of view bridge lip lines, and spread spikes into mounds.
+    """
+    points = transformed(vertices, np.linalg.inv(placement))
+    behind = sample(filled(clean_depth(vertices, triangles, placement)), points) - points[:, 2]
+    used = np.flatnonzero((behind < 25) & (np.bincount(triangles.ravel(), None, len(points)) > 0))
+    found = used[Delaunay(points[used, :2]).simplices]
+    longest = np.linalg.norm((points[found] - points[np.roll(found, 1, 1)])[..., :2], axis=2).max(1)
+    return found[longest < max(5, 4 * np.median(longest))].astype(np.int32)
+
+
 @kernel
 def _to_pixels(vertices: Floats, matrix: Floats) -> Floats:
     pixels = np.empty((len(vertices), 3), np.float32)
@@ -110,7 +124,7 @@ def _without_spikes(depth: Floats) -> Floats:
     return result
 
 
-@kernel
+@inlined
 def depth_at(depth: Floats, col: float, row: float) -> float:
     """Interpolate a depth image; NaN beside a hole or outside."""
     if not (0 <= col < depth.shape[1] - 1 and 0 <= row < depth.shape[0] - 1):

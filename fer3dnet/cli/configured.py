@@ -153,7 +153,7 @@ def _explained(error: Exception, command: str) -> str:
     known = [*defaults.pop("hydra")["runtime"]["choices"], *flattened(defaults)]
     group = key.partition(".")[0]
     if key in known or (group in ("data", "cross") and group not in defaults):
-        return f"{key} does not apply to the chosen {group}; choose one that has it, as in {group}=NAME"
+        return f"{key} does not apply to the chosen {group}; choose another with {group}=NAME"
     message = f"there is no setting {key}"
     if close := difflib.get_close_matches(key, known, 1, 0.8):
         return f"{message}; did you mean {close[0]}?"

@@ -15,7 +15,7 @@ from fer3dnet.core.errors import InputError
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch file or folder name, which replaces `path` if the block ends without an error."""
+    """Yield a scratch name for a file or folder, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:

@@ -23,7 +23,7 @@ class DataSettings(Settings):
     levels: tuple[int, ...] | None = None
     frames: PositiveInt = 3
     subject_pattern: str | None = None
-    simulated_subjects: int | None = Field(None, ge=1, le=1000)
+    simulated_subjects: int | None = Field(default=None, ge=1, le=1000)
 
 
 @dataclass(frozen=True)

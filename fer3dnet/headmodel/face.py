@@ -23,7 +23,7 @@ class FaceModel(HeadModel):
 
     def spans_opening(self) -> Mask:
         """Say which (m,) triangles cover the mouth or an eye, where there is no skin."""
-        return np.isin(self.triangles, np.concatenate(self.rims, axis=None)).all(1)
+        return np.isin(self.triangles, np.concatenate(self.rims, axis=None)).sum(1) == 3
 
     def skin_normals(self) -> Floats:
         """Return the (n, 3) unit normals of the neutral skin."""

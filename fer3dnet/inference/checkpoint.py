@@ -39,7 +39,7 @@ class Description:
     def network(self) -> Vgg:
         """Build the untrained network."""
         network = Vgg(self.model, self.renderer.size, len(self.classes))
-        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return network.to(memory_format=torch.channels_last)
 
     def plain(self) -> dict[str, Any]:
         """Return the checkpoint's `fer3dnet` section."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -54,9 +55,10 @@ class Recogniser:
         self.network = network.to(device).eval().requires_grad_(False)
 
     def predict(self, scans: ScanLike | Iterable[ScanLike]) -> list[Prediction]:
-        """Classify scans, files or (n, 3) point clouds. A bad one gets an `error` and no emotion."""
+        """Classify scans, files or (n, 3) point clouds. A bad one gets only an `error`."""
         one_cloud = isinstance(scans, np.ndarray) and scans.ndim == 2
-        items = [scans] if one_cloud or isinstance(scans, Scan | str | os.PathLike) else list(scans)
+        is_single = one_cloud or isinstance(scans, Scan | str | os.PathLike)
+        items = list(cast("Iterable[ScanLike]", [scans] if is_single else scans))
         predictions = []
         with progress("Predicting", len(items)) as bar:
             for first in range(0, len(items), 4 * BATCH_SIZE):

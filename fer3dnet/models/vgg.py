@@ -78,7 +78,8 @@ class Vgg(nn.Module):
         layers = [layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
         for layer in layers:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-            nn.init.zeros_(layer.bias)
+            assert layer.bias is not None
+            layer.bias.zero_()
         # Thirteen random layers without batch norm blur faces into one. Starting each near the
         # identity lets the network begin shallow and deepen as it learns.
         for layer in layers[1:-3]:

@@ -3,25 +3,26 @@
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Mask
-from fer3dnet.core.jit import kernel
+from fer3dnet.core.jit import inlined, kernel
 
-_ZERO, _ONE, _PI = np.float32(0), np.float32(1), np.float32(np.pi)
+_ZERO, _QUARTER, _ONE, _PI, _TINY = np.array([0, 0.25, 1, np.pi, 1e-30], np.float32)
 # atan(t) / t on [0, 1] as a polynomial in t squared, highest power first; good to 1e-5 rad.
 _ATAN = tuple(np.float32(c) for c in (0.0208351, -0.085133, 0.180141, -0.3302995, 0.999866))
 
 
-@kernel
+@inlined
 def _atan2(y: float, x: float) -> float:
     # Unlike the C library's, this one vectorises.
-    ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), np.float32(1e-30))
+    steep = abs(y) > abs(x)
+    ratio = (abs(x) if steep else abs(y)) / ((abs(y) if steep else abs(x)) + _TINY)
     t = ratio * ratio
     angle = ratio * ((((_ATAN[0] * t + _ATAN[1]) * t + _ATAN[2]) * t + _ATAN[3]) * t + _ATAN[4])
-    angle = _PI * np.float32(0.5) - angle if abs(y) > abs(x) else angle
+    angle = _PI * np.float32(0.5) - angle if steep else angle
     angle = _PI - angle if x < 0 else angle
     return -angle if y < 0 else angle
 
 
-@kernel
+@inlined
 def normal_angles(x: float, y: float, z: float, seamless: bool) -> tuple[float, float]:
     """Return the azimuth and elevation, in radians, of a normal of any length."""
     azimuth = _atan2(x if seamless else abs(y), z if seamless else x)
@@ -44,19 +45,19 @@ def point_channels(vertices: Floats, normals: Floats, seamless: bool) -> Floats:
 def measure_channels(corners: Floats, pixel_mm: float, seamless: bool, image: Floats) -> None:
     """Write (3, n, n) depth in mm and two angles in radians, with row 0 at the top.
 
-    `corners` is the (n + 1, n + 1) depth image of the pixels' corners. Their differences give
+    `corners` is the (n + 1, n + 1) depth at the pixels' corners, likewise. Their differences give
     the mean slope over each pixel, whatever the size or winding of the triangles under it.
     """
     size, per_mm = image.shape[1], np.float32(0.5 / pixel_mm)
     for row in range(size):
-        upper, lower = corners[size - row], corners[size - row - 1]
+        # Slices, unlike col + 1, need no check for negative indices, so the loops vectorise.
+        upper, lower = corners[row], corners[row + 1]
+        upper_right, lower_right = upper[1:], lower[1:]
         depth, azimuth, elevation = image[0, row], image[1, row], image[2, row]
         for col in range(size):
-            depth[col] = (upper[col] + upper[col + 1] + lower[col] + lower[col + 1]) * np.float32(
-                0.25
-            )
+            depth[col] = (upper[col] + upper_right[col] + lower[col] + lower_right[col]) * _QUARTER
         for col in range(size):
-            rising, falling = upper[col + 1] - lower[col], lower[col + 1] - upper[col]
+            rising, falling = upper_right[col] - lower[col], lower_right[col] - upper[col]
             x, y = -(rising + falling) * per_mm, (falling - rising) * per_mm  # The normal; z is 1.
             azimuth[col], elevation[col] = normal_angles(x, y, _ONE, seamless)
 

@@ -31,22 +31,25 @@ def gridfit(points: Floats, values: Floats, size: int, smoothness: float) -> Flo
 
 
 @kernel
-def _solve(nodes: Indices, weights: Floats, stiffness: float, values: Floats, size: int) -> Floats:
+def _solve(
+    nodes: Indices, weights: Floats, stiffness: np.float32, values: Floats, size: int
+) -> Floats:
     wanted, mass = np.zeros(size * size, np.float32), np.zeros(size * size, np.float32)
     for point in range(len(nodes)):
         for corner in range(3):
             wanted[nodes[point, corner]] += weights[point, corner] * values[point]
             mass[nodes[point, corner]] += weights[point, corner]
-    grid = (wanted / mass).reshape(size, size)
-    fill_holes(grid, np.ones((size, size), np.bool_))
+    solution, pushed = wanted / mass, np.empty(size * size, np.float32)
+    fill_holes(solution.reshape(size, size), np.ones((size, size), np.bool_))
 
-    solution, pushed = grid.ravel(), np.empty(size * size, np.float32)
     _apply(nodes, weights, stiffness, solution, pushed, size)
     residual = wanted - pushed
-    direction, length = residual.copy(), _dot(residual, residual)
+    direction = residual.copy()
+    length = _dot(residual, residual)
     for _ in range(MAX_STEPS):
         _apply(nodes, weights, stiffness, direction, pushed, size)
-        if not (curvature := _dot(direction, pushed)) > 0:
+        curvature = _dot(direction, pushed)
+        if not curvature > 0:
             break
         step, moving = length / curvature, 0
         for at in range(len(solution)):
@@ -58,7 +61,7 @@ def _solve(nodes: Indices, weights: Floats, stiffness: float, values: Floats, si
         before, length = length, _dot(residual, residual)
         for at in range(len(solution)):
             direction[at] = residual[at] + length / before * direction[at]
-    return grid
+    return solution.reshape(size, size)
 
 
 @kernel
@@ -71,7 +74,7 @@ def _dot(first: Floats, second: Floats) -> np.float32:
 
 @kernel
 def _apply(
-    nodes: Indices, weights: Floats, stiffness: float, grid: Floats, out: Floats, size: int
+    nodes: Indices, weights: Floats, stiffness: np.float32, grid: Floats, out: Floats, size: int
 ) -> None:
     """Multiply a flat grid by the normal equations' matrix."""
     out[:] = 0
@@ -83,7 +86,8 @@ def _apply(
         for at in range(count):
             inner[at] = stiffness * (before[at] - centre[at] - centre[at] + after[at])
         if stride == 1:  # Rows do not wrap round.
-            bends[1::size], bends[size::size] = 0, 0
+            for row in range(size):
+                inner[row * size + size - 2] = inner[row * size + size - 1] = 0
         here = bends[stride:]
         for at in range(len(grid)):
             out[at] += bends[at] - here[at] - here[at] + inner[at]

@@ -1,50 +1,79 @@
 """Depth images: drawing them, and filling their holes.
 
-A depth image is (rows, cols) float32 z in mm, with row 0 at the bottom and NaN in its holes.
+A depth image is (rows, cols) float32 z in mm, with NaN in its holes.
 """
 
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
-from fer3dnet.core.jit import kernel
+from fer3dnet.core.jit import inlined, kernel
 
-_ONE = np.float32(1)
+_ZERO, _ONE, _NOTHING = np.array([0, 1, -np.inf], np.float32)
 _EDGE = np.float32(-1e-4)  # Lets a pixel on a shared edge into both triangles, despite rounding.
+_CHUNK = 256
+
+# How two barycentric weights change along x and y, and their values at the box's first pixel.
+Weights = tuple[float, float, float, float, float, float]
+
+
+@inlined
+def triangle_box(
+    a: tuple[float, float], b: tuple[float, float], c: tuple[float, float], rows: int, cols: int
+) -> tuple[float, float, float, float, Weights]:
+    """Return the first column and row, width and height of the pixels round a triangle.
+
+    The height is 0 if there are none, or if a corner is NaN.
+    """
+    (ax, ay), (bx, by), (cx, cy) = a, b, c
+    left, low = max(np.ceil(min(ax, bx, cx)), _ZERO), max(np.ceil(min(ay, by, cy)), _ZERO)
+    width = min(np.floor(max(ax, bx, cx)) + _ONE, np.float32(cols)) - left
+    height = min(np.floor(max(ay, by, cy)) + _ONE, np.float32(rows)) - low
+    area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
+    ux, uy, vx, vy = (cy - ay) / area, (ax - cx) / area, (ay - by) / area, (bx - ax) / area
+    x, y = left - ax, low - ay
+    height = height if (width > 0) & (height > 0) & (abs(area) > 0) else _ZERO
+    return left, low, width, height, (ux, uy, vx, vy, ux * x + uy * y, vx * x + vy * y)
+
+
+@inlined
+def triangle_depth(weights: Weights, z: tuple[float, float, float], x: float, y: float) -> float:
+    """Return a triangle's depth at a pixel of its box, or -inf if that lies outside it."""
+    ux, uy, vx, vy, u, v = weights
+    u, v = u + ux * x + uy * y, v + vx * x + vy * y
+    depth = z[0] + u * (z[1] - z[0]) + v * (z[2] - z[0])
+    return depth if min(u, v, _ONE - u - v) >= _EDGE else _NOTHING
 
 
 @kernel
 def draw_depth(pixels: Floats, triangles: Indices, rows: int, cols: int) -> Floats:
     """Z-buffer triangles of either winding; `pixels` is (n, 3) float32 column, row and z."""
-    depth = np.full((rows, cols), -np.inf, np.float32)
-    last_col, last_row, zero = np.float32(cols - 1), np.float32(rows - 1), np.float32(0)
-    for number in range(len(triangles)):
-        a = np.uint32(triangles[number, 0])
-        b = np.uint32(triangles[number, 1])
-        c = np.uint32(triangles[number, 2])
-        ax, bx, cx = pixels[a, 0], pixels[b, 0], pixels[c, 0]
-        ay, by, cy = pixels[a, 1], pixels[b, 1], pixels[c, 1]
-        left, right = max(np.ceil(min(ax, bx, cx)), zero), min(np.floor(max(ax, bx, cx)), last_col)
-        low, high = max(np.ceil(min(ay, by, cy)), zero), min(np.floor(max(ay, by, cy)), last_row)
-        area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
-        if not ((left <= right) & (low <= high) & (abs(area) > 0)):
-            continue
-        ux, uy, vx, vy = (cy - ay) / area, (ax - cx) / area, (ay - by) / area, (bx - ax) / area
-        az = pixels[a, 2]
-        bz, cz = pixels[b, 2] - az, pixels[c, 2] - az
-        # One flat loop, with no branch inside: triangles are a few pixels each.
-        x, y = left, low
-        for _ in range(int((right - left + 1) * (high - low + 1))):
-            u, v = ux * (x - ax) + uy * (y - ay), vx * (x - ax) + vy * (y - ay)
-            z = az + u * bz + v * cz
-            row, col = np.uint32(y), np.uint32(x)
-            inside = min(u, v, _ONE - u - v) >= _EDGE
-            depth[row, col] = max(depth[row, col], z if inside else np.float32(-np.inf))
-            wraps = x >= right
-            x, y = (left if wraps else x + _ONE), (y + _ONE if wraps else y)
-    flat = depth.ravel()
-    for at in range(len(flat)):
-        flat[at] = flat[at] if flat[at] > -np.inf else np.float32(np.nan)
-    return depth
+    depth = np.full(rows * cols, _NOTHING)
+    c, s = np.empty((9, _CHUNK), np.float32), np.empty((10, _CHUNK), np.float32)
+    # Triangles are a few pixels each, so setting them up costs most; in chunks, that vectorises.
+    for first in range(0, len(triangles), _CHUNK):
+        chunk = triangles[first : first + _CHUNK]
+        for i in range(len(chunk)):
+            for corner in range(3):
+                for axis in range(3):
+                    c[3 * axis + corner, i] = pixels[np.uint32(chunk[i, corner]), axis]
+        for i in range(len(chunk)):
+            box = triangle_box(
+                (c[0, i], c[3, i]), (c[1, i], c[4, i]), (c[2, i], c[5, i]), rows, cols
+            )
+            s[0, i], s[1, i], s[2, i], s[3, i], weights = box
+            s[4, i], s[5, i], s[6, i], s[7, i], s[8, i], s[9, i] = weights
+        for i in range(len(chunk)):
+            left, low, width, height = s[0, i], s[1, i], s[2, i], s[3, i]
+            weights = s[4, i], s[5, i], s[6, i], s[7, i], s[8, i], s[9, i]
+            z, x, y = (c[6, i], c[7, i], c[8, i]), _ZERO, _ZERO
+            for _ in range(int(width * height) if height > 0 else 0):  # One loop, and no branch.
+                at = np.uint64(np.uint32(low + y) * cols + np.uint32(left + x))
+                depth[at] = max(depth[at], triangle_depth(weights, z, x, y))
+                wraps = x + _ONE >= width
+                x, y = (_ZERO if wraps else x + _ONE), (y + _ONE if wraps else y)
+    for pixel in range(len(depth)):
+        depth[pixel] = depth[pixel] if depth[pixel] > _NOTHING else np.float32(np.nan)
+    return depth.reshape(rows, cols)
 
 
 @kernel

@@ -35,16 +35,18 @@ class Renderer(Settings):
             atan2(nx, nz) and asin(ny).
         scaling: `minmax` stretches each channel of each image; `fixed` keeps physical ranges.
         radius_mm: Surface farther than this from the nose tip, such as a neck, counts as a hole.
+        depth_mm: Surface farther than this behind the nose tip is flattened to this depth.
         mask_mm: How far the face's oval reaches to each side, up and down; None shows all.
         surface: `zbuffer` draws the triangles; `gridfit` fits smooth sheets to the vertices.
         smoothness: For `gridfit`, the weight of bending against misfit.
     """
 
-    size: int = Field(224, ge=8, le=2048)
+    size: int = Field(default=224, ge=8, le=2048)
     field_mm: PositiveFloat = 168
     angles: Literal["polar", "seamless"] = "polar"
     scaling: Literal["minmax", "fixed"] = "minmax"
     radius_mm: PositiveFloat = 100
+    depth_mm: PositiveFloat = 60
     mask_mm: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = (60, 76, 82)
     surface: Literal["zbuffer", "gridfit"] = "zbuffer"
     smoothness: PositiveFloat = 1
@@ -67,7 +69,7 @@ class Renderer(Settings):
     def batch(self, count: int, mesh: Callable[[int], tuple[Floats, Indices]]) -> Floats:
         """Render meshes that `mesh` makes one at a time, on the thread that draws them."""
         images = np.empty((count, 3, self.size, self.size), np.float32)
-        ranges = np.array([(-0.8 * self.radius_mm, 0), *_ANGLE_RANGES[self.angles]])
+        ranges = np.array([(-self.depth_mm, 0), *_ANGLE_RANGES[self.angles]])
         ranges = ranges[: 3 * (self.scaling == "fixed")]
 
         def draw(numbers: Indices) -> None:
@@ -83,12 +85,15 @@ class Renderer(Settings):
         pixel_mm, seamless = self.field_mm / self.size, self.angles == "seamless"
         if self.surface == "zbuffer":
             corners = _draw_corners(vertices, triangles, self._masks[1], pixel_mm, self.radius_mm)
-            measure_channels(corners, pixel_mm, seamless, image)
+            measure_channels(
+                np.maximum(corners, -self.depth_mm, out=corners), pixel_mm, seamless, image
+            )
             return
+        near = np.linalg.norm(vertices, axis=1) <= self.radius_mm
+        vertices = np.maximum(vertices, np.array([-np.inf, -np.inf, -self.depth_mm], np.float32))
         normals = vertex_normals(vertices, facing_forward(vertices, triangles))
         pixels = vertices[:, :2] / pixel_mm + (self.size - 1) / 2
-        used = normals.any(1) & ((pixels >= 0) & (pixels <= self.size - 1)).all(1)
-        used &= np.linalg.norm(vertices, axis=1) <= self.radius_mm
+        used = near & normals.any(1) & ((pixels >= 0) & (pixels <= self.size - 1)).all(1)
         values = point_channels(vertices[used], normals[used], seamless)
         image[:, ::-1] = (
             gridfit(pixels[used], values, self.size, self.smoothness) if used.any() else np.nan
@@ -96,14 +101,14 @@ class Renderer(Settings):
 
     @cached_property
     def _masks(self) -> tuple[Mask, Mask]:
-        """Return the pixels shown, top row first, and their corners, bottom row first."""
+        """Return the pixels that are shown, and their corners."""
         centres = ((np.arange(self.size) + 0.5) / self.size - 0.5) * self.field_mm
         x, y = centres, -centres[:, None]
         side, up, down = self.mask_mm or (np.inf,) * 3
         # Squarer above than below, as the brows are wider than the chin.
         power = np.where(y > 0, 3.5, 2.0)
         shown = np.abs(x / side) ** power + np.abs(y / np.where(y > 0, up, down)) ** power <= 1
-        padded = np.pad(shown[::-1], 1)
+        padded = np.pad(shown, 1)
         return shown, padded[1:, 1:] | padded[:-1, 1:] | padded[1:, :-1] | padded[:-1, :-1]
 
 
@@ -116,7 +121,7 @@ def _draw_corners(
     pixels = np.empty((len(vertices), 3), np.float32)
     for at in range(len(vertices)):
         pixels[at, 0] = vertices[at, 0] * per_mm + middle
-        pixels[at, 1] = vertices[at, 1] * per_mm + middle
+        pixels[at, 1] = middle - vertices[at, 1] * per_mm
         pixels[at, 2] = vertices[at, 2]
     depth = draw_depth(pixels, triangles, count, count)
     squares = ((np.arange(count) - middle) ** 2 * pixel_mm**2).astype(np.float32)

@@ -18,8 +18,14 @@ Table = list[list[str]]
 _SET_NAMES = {"bu3dfe": "BU-3DFE", "bu4dfe": "BU-4DFE", "bosphorus": "Bosphorus"}
 # Runs that differ only in these are repeats of one method.
 _REPEATS = ("seed", "split.seed", "split.only", "scans")
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-          "<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", **{c: f"\\{c}" for c in "&%$#_{}"}}  # fmt: skip
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "±": r"$\pm$",
+    **{sign: f"${sign}$" for sign in "<>|"},
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+}
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def fit_picture(surface: Surface, fit: Registration, template: Template) -> byte
 
 def _show_fit(panel: Axes, surface: Surface, fit: Registration, title: str) -> None:
     show(panel, shaded(render_surfaces([surface], PORTRAIT))[0], title)
-    panel.scatter(*_pixels(fit)[:, :68], s=panel.bbox.width / 45, color="#d9261c", linewidths=0)
+    cols, rows = _pixels(fit)[:, :68]
+    panel.scatter(cols, rows, s=panel.bbox.width / 45, color="#d9261c", linewidths=0)
 
 
 def _pixels(fit: Registration) -> Floats:

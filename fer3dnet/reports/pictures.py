@@ -14,7 +14,13 @@ from fer3dnet.synthesis.synthetic import SyntheticSet
 
 # Draws faces for people to look at, not for a network.
 PORTRAIT = Renderer(
-    size=256, field_mm=190, angles="seamless", scaling="fixed", mask_mm=(68, 84, 92), radius_mm=112
+    size=256,
+    field_mm=190,
+    angles="seamless",
+    scaling="fixed",
+    mask_mm=(68, 84, 92),
+    radius_mm=112,
+    depth_mm=112,
 )
 
 

@@ -83,11 +83,12 @@ def prediction_rows(
 
 def describe_cases(metrics: Mapping[str, Any]) -> str:
     """Say what a part's figures were measured on, with every caveat that they need."""
-    simulated = "simulated " * metrics["simulated"]
+    simulated, count = "simulated " * metrics["simulated"], f"{metrics['count']:,}"
     if metrics["shares_subjects"]:
-        text = f"{metrics['count']:,} synthetic faces that SHARE {simulated}SUBJECTS with training"
+        text = f"{count} synthetic faces that SHARE {simulated}SUBJECTS with training"
     else:
-        text = f"{metrics['count']:,} {simulated}scans of {metrics['subjects'] or 'unnamed'} unseen subjects"
+        people = metrics["subjects"] or "unnamed"
+        text = f"{count} {simulated}scans of {people} unseen subject{'s' * (people != 1)}"
     return text + (f", {metrics['failed']} more could not be used" if metrics["failed"] else "")
 
 
@@ -109,7 +110,8 @@ def summary(metrics: Mapping[str, Any]) -> str:
             "",
             f"{PART_TITLES[part]}: {describe_cases(scores)}",
             f"  accuracy {describe_score(scores, 'accuracy')}, "
-            f"balanced {describe_score(scores, 'balanced_accuracy')}, chance {1 / len(classes):.0%}",
+            f"balanced {describe_score(scores, 'balanced_accuracy')}, "
+            f"chance {1 / len(classes):.0%}",
         ]
         if part != "val":
             lines.append("  true / said " + "".join(f"{name:>10}" for name in classes))

@@ -37,7 +37,7 @@ def parse_bnd(content: bytes) -> Floats:
         )
     if not np.isfinite(rows[:COUNT]).all():
         raise InputError("a coordinate is NaN or infinite")
-    return np.where(_TO_IBUG.any(1)[:, None], _TO_IBUG @ rows[:COUNT, -3:], np.nan)
+    return np.where(_TO_IBUG.sum(1, keepdims=True) > 0, _TO_IBUG @ rows[:COUNT, -3:], np.nan)
 
 
 def format_bnd(vertices: Floats, chosen: Indices) -> str:

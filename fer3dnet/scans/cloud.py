@@ -20,7 +20,7 @@ def cloud_triangles(points: Floats) -> Indices:
     if len(used) < 3:
         return np.empty((0, 3), np.int32)
     points = points[used] - points[used].mean(0)
-    near = KDTree(points).query(points, min(NEIGHBOURS, len(used)))[1]
+    near = np.asarray(KDTree(points).query(points, min(NEIGHBOURS, len(used)))[1])
     offsets = (points[near] - points[:, None]).astype(np.float32)
     centred = offsets - offsets.mean(1, keepdims=True)
     tangents = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][:, :, 1:]

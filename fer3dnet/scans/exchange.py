@@ -1,4 +1,4 @@
-"""OBJ, PLY, STL and GLB, through trimesh, and XYZ point clouds."""
+"""PLY, STL and GLB, through trimesh, and XYZ point clouds."""
 
 import codecs
 import io
@@ -10,18 +10,6 @@ from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.tables import number_rows
-
-_OBJ_GEOMETRY = re.compile(rb"^[ \t]*([vf][ \t][^\r\n#]*)", re.MULTILINE)
-_OBJ_ATTRIBUTES = re.compile(rb"/\S*")
-
-
-def parse_obj(text: bytes) -> Scan:
-    """Read positions and polygons alone: trimesh renumbers vertices for textures and groups."""
-    lines = _OBJ_GEOMETRY.findall(text.removeprefix(codecs.BOM_UTF8).replace(b"\r", b"\n"))
-    if not lines:
-        raise InputError("it holds no OBJ vertices")
-    plain = _OBJ_ATTRIBUTES.sub(b"", b"\n".join(lines)).replace(b"\t", b" ")
-    return parse_with_trimesh(plain, "obj")
 
 
 def parse_xyz(text: bytes) -> Scan:
@@ -52,7 +40,21 @@ def parse_with_trimesh(content: bytes, kind: str) -> Scan:
             count += len(part.vertices)
     except Exception as error:  # trimesh's readers raise whatever the damage happens to cause.
         raise InputError(f"it is cut short or is not valid {kind.upper()} ({error})") from None
+    if not count:
+        raise InputError(f"it is cut short or is not valid {kind.upper()}: it holds no points")
     return Scan(np.concatenate(vertices), np.concatenate(triangles))
+
+
+def parse_ply(content: bytes) -> Scan:
+    """Read a mesh or cloud, and check it against its header, as trimesh does not for text."""
+    scan, header = parse_with_trimesh(content, "ply"), content[: content.find(b"end_header")]
+    for element, found in (("vertex", scan.vertices), ("face", scan.triangles)):
+        stated = re.search(rb"element\s+%b\s+(\d{1,30})" % element.encode(), header)
+        if stated and len(found) < int(stated[1]):
+            raise InputError(
+                f"it is cut short: it has {len(found)} of {int(stated[1])} {element} rows"
+            )
+    return scan
 
 
 def format_ply(vertices: Floats, triangles: Indices) -> bytes:

@@ -108,6 +108,6 @@ def farthest_points(points: Floats, count: int, seeds: Indices) -> Indices:
             nearest[at] = squared if squared < nearest[at] else nearest[at]
         best = 0
         for at in range(len(points)):
-            best = max(best, (np.int64(bits[at]) << 32) | at)
+            best = max(best, (int(bits[at]) << 32) | at)
         farthest = best & 0xFFFFFFFF
     return order

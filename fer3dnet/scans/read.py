@@ -8,14 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.files import files_under
 from fer3dnet.scans.bnd import parse_bnd
 from fer3dnet.scans.bnt import parse_bnt
-from fer3dnet.scans.exchange import parse_obj, parse_with_trimesh, parse_xyz
+from fer3dnet.scans.exchange import parse_ply, parse_with_trimesh, parse_xyz
 from fer3dnet.scans.frgc import parse_abs
 from fer3dnet.scans.lm3 import parse_lm3
+from fer3dnet.scans.obj import parse_obj
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.vrml import parse_vrml
 
@@ -28,7 +31,9 @@ SCAN_FORMATS: Mapping[str, Callable[[bytes], Scan]] = {
     ".abs": parse_abs,
     ".obj": parse_obj,
     ".xyz": parse_xyz,
-    **{f".{kind}": partial(parse_with_trimesh, kind=kind) for kind in ("ply", "stl", "glb")},
+    ".ply": parse_ply,
+    ".stl": partial(parse_with_trimesh, kind="stl"),
+    ".glb": partial(parse_with_trimesh, kind="glb"),
 }
 LANDMARK_FORMATS: Mapping[str, Callable[[bytes], Floats]] = {".bnd": parse_bnd, ".lm3": parse_lm3}
 
@@ -107,4 +112,5 @@ def _parse(path: Path, formats: Mapping[str, Callable[[bytes], Parsed]]) -> Pars
             raise InputError(f"it is larger than {MAX_BYTES // 2**20} MB")
         if not size:
             raise InputError("the file is empty")
-        return formats[suffix](content)
+        with np.errstate(invalid="ignore"):  # The scan itself refuses what is not finite.
+            return formats[suffix](content)

@@ -94,6 +94,8 @@ class _Parser:
         return node
 
     def not_a_number(self, word: bytes) -> InputError:
+        if self.text.find(b"]", self.at) < 0:
+            return InputError("the file is cut short: it ends inside a list of numbers")
         line = self.text.count(b"\n", 0, self.at) + 1
         return InputError(f"line {line} has {word[:20].decode('latin-1')!r} where a number belongs")
 

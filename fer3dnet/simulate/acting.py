@@ -9,7 +9,7 @@ from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.headmodel.model import HeadModel
 
 # FACS action units, as weights of ARKit's face actions.
-ACTION_UNITS = {
+ACTION_UNITS: dict[int, dict[str, float]] = {
     1: {"browInnerUp": 1.2}, 2: {"browOuterUp": 1.1}, 4: {"browDown": 1}, 5: {"eyeWide": 1},
     6: {"cheekSquint": 0.6}, 7: {"eyeSquint": 0.8}, 9: {"noseSneer": 1, "mouthUpperUp": 0.2},
     10: {"mouthUpperUp": 0.7}, 12: {"mouthSmile": 0.8}, 14: {"mouthDimple": 0.7},
@@ -20,7 +20,7 @@ ACTION_UNITS = {
     26: {"jawOpen": 0.25}, 27: {"jawOpen": 0.55},
 }  # fmt: skip
 # The share of posed expressions that show each unit in CK+ (Lucey et al. 2010).
-UNIT_RATES = {
+UNIT_RATES: dict[str, dict[int, float]] = {
     "neutral": {},
     "anger": {4: .89, 5: .13, 6: .18, 7: .71, 9: .07, 14: .16, 15: .07, 17: .87, 18: .09, 23: .8,
               24: .73},

@@ -65,7 +65,8 @@ def _write_bu3dfe(root: Path, subject: str, actor: Actor, levels: tuple[int, ...
             stem = root / subject / f"{subject}_{BU3DFE_CODES[emotion]}{level:02d}WH_F3D"
             write_text(stem.with_suffix(".wrl"), format_vrml(points, grid_polygons(valid)))
             write_text(
-                stem.with_suffix(".bnd"), format_bnd(points, KDTree(points).query(placed)[1])
+                stem.with_suffix(".bnd"),
+                format_bnd(points, np.asarray(KDTree(points).query(placed)[1])),
             )
 
 

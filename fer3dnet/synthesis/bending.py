@@ -17,7 +17,7 @@ from fer3dnet.synthesis.blocks import Block, affine_basis, plan_blocks
 Method = Literal["sparse", "dense"]
 
 NEIGHBOURS = 64
-# Added to the kernel's diagonal, per squared unit of a face's extent, so that vertices may coincide.
+# Added to the kernel's diagonal, times a face's extent squared, so that vertices may coincide.
 _NUGGET = 1e-13
 # Kernel entries worked on at once: what stays in a CPU's cache, and what keeps a GPU busy.
 _ENTRIES = {"cpu": 2**19, "cuda": 2**26}
@@ -34,7 +34,7 @@ def bending_energies(
     """Return the (N, N) energies to bend each of the (N, P, 3) faces, by row, into each other.
 
     The energy is x'Bx + y'By + z'Bz over the target's coordinates, where B is the upper left
-    P x P of the inverse of [[K, S], [S', 0]], with K = r^2 log r and S = [1, x, y, z] of the source.
+    P x P of the inverse of [[K, S], [S', 0]], with the source's K = r^2 log r and S = [1, x, y, z].
 
     Args:
         faces: Vertices in dense correspondence.

@@ -78,7 +78,7 @@ def plan_blocks(faces: Floats, neighbours: int) -> list[Block]:
 def _strained_neighbours(
     faces: Floats, mean: Floats, present: Indices, added: Indices, nearest: Indices
 ) -> sparse.csr_array:
-    """Mark, for each added vertex, its neighbours in the faces that differ much from the mean there.
+    """Mark, for each added vertex, its neighbours in faces that differ much from the mean there.
 
     Inside a mouth, what is near in one face can be far in the mean.
     """

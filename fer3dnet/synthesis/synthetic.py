@@ -129,11 +129,13 @@ class SyntheticSet:
 
 def mixable_groups(subjects: Sequence[str], groups: Sequence[Group]) -> dict[Group, Indices]:
     """Map each group that has three subjects to its faces, refusing an emotion that has none."""
-    members = {
+    members: dict[Group, Indices] = {
         group: np.flatnonzero([other == group for other in groups])
         for group in sorted(set(groups), key=lambda g: (EMOTIONS.index(g.emotion), g.level or 0))
     }
-    kept = {g: faces for g, faces in members.items() if len({subjects[f] for f in faces}) >= 3}
+    kept = {
+        g: faces for g, faces in members.items() if len({subjects[f] for f in faces.tolist()}) >= 3
+    }
     if lacking := {g.emotion for g in groups} - {g.emotion for g in kept}:
         raise InputError(
             f"fewer than three training subjects have a usable scan of "

@@ -30,7 +30,9 @@ def top_trios(energies: Floats, subjects: Indices, count: int) -> tuple[Indices,
         (count, 3) faces with i < j < k, and their (count,) D, greatest first.
     """
     faces = len(energies)
-    codes, differences, floor = np.empty(0, np.int64), np.empty(0), -np.inf
+    codes: Indices = np.empty(0, np.int64)
+    differences: Floats = np.empty(0)
+    floor = -np.inf
     for first, sums in _candidates(energies, subjects):
         found = np.flatnonzero(sums > floor)
         second, third = np.array(np.divmod(found, len(sums))) + first + 1

@@ -1,6 +1,7 @@
 """The training step, the loss and the schedule."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import pytorch_lightning as pl
@@ -18,14 +19,17 @@ SCORE = "val/balanced_accuracy"
 
 
 def binary_cross_entropy_after_softmax(logits: Tensor, labels: Tensor) -> Tensor:
-    """The paper's loss, from logits alone, so that it stays finite when a probability rounds to 1."""
+    """The paper's loss, from logits, so that it stays finite when a probability rounds to 1."""
     log_chances = logits.log_softmax(1)
     own = torch.eye(logits.shape[1], dtype=torch.bool, device=logits.device)
     log_others = log_chances[:, None].masked_fill(own, -math.inf).logsumexp(2)  # log(1 - p)
     return -torch.where(own[labels], log_chances, log_others).mean()
 
 
-LOSSES = {"binary": binary_cross_entropy_after_softmax, "cross_entropy": functional.cross_entropy}
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "binary": binary_cross_entropy_after_softmax,
+    "cross_entropy": functional.cross_entropy,
+}
 
 
 class EmotionModule(pl.LightningModule):

@@ -1,11 +1,13 @@
 """`fer3dnet train`."""
 
 import logging
+import signal
 from contextlib import nullcontext
 from pathlib import Path
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
@@ -153,5 +155,8 @@ def _fit(
         trainer.strategy.root_device,
         trainer.precision,
     )
-    trainer.fit(module, datamodule=data, ckpt_path=last, weights_only=True)
+    try:
+        trainer.fit(module, datamodule=data, ckpt_path=last, weights_only=True)
+    except SIGTERMException:  # Lightning would exit with 0, which a scheduler takes for success.
+        raise SystemExit(128 + signal.SIGTERM) from None
     return module

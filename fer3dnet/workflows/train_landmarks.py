@@ -25,11 +25,10 @@ def train_landmarks(out: Path, folders: list[Path], steps: int, seed: int) -> No
     """Train from scratch on the embedded head model, or adapt the shipped network to `folders`."""
     check_output(out, ".npz")
     torch.manual_seed(seed)
-    network, source, learning_rate = LandmarkNet(), _simulated, 4e-3
+    network, source = LandmarkNet(), _mixed_with_scans(folders) if folders else _simulated
     if folders:
         network.load_state_dict(load_landmark_net().state_dict())
-        source, learning_rate = _mixed_with_scans(folders), 1e-3
-    error = train_landmark_net(network, source, steps, learning_rate, seed)
+    error = train_landmark_net(network, source, steps, 1e-3 if folders else 4e-3, seed)
     save_landmark_net(network, out)
     log.info("Wrote %s. Its mean error on its own examples is %.1f mm.", out, error)
 

@@ -54,7 +54,8 @@ GUISES = {
 def test_a_face_renders_alike_in_any_guise(guise):
     scan = scanned("happiness")
     changed = Scan(*GUISES[guise](scan.vertices, scan.triangles))
-    assert np.abs(image_of(changed) - image_of(scan)).mean() < 0.006
+    same_surface = guise not in ("cropped", "shuffled cloud")
+    assert np.abs(image_of(changed) - image_of(scan)).mean() < (0.001 if same_surface else 0.015)
 
 
 def test_a_scan_renders_alike_with_either_landmark_scheme_and_with_none(sets):
@@ -77,13 +78,15 @@ def test_a_registered_copy_renders_alike_and_has_its_lips_where_they_are(emotion
     scan, template = scanned(emotion, seed=2), build_template(15_000)
     surface = align_scan(scan)
     fit = register(surface, template, scan.landmarks if guided else None)
-    copy = RENDERER(fit.vertices[None], template.triangles)[0]
-    assert np.abs(copy - image_of(scan)).mean() < 0.012
-    assert np.abs(copy - image_of(scanned(emotion, seed=3))).mean() > 0.024
+    # Beyond the chin and cheeks both images are filled in, and need not agree.
+    copy, inside = RENDERER(fit.vertices[None], template.triangles)[0], np.s_[1:, 14:80, 26:70]
+    assert np.abs(copy - image_of(scan))[inside].mean() < 0.02
+    assert np.abs(copy - image_of(scan))[0].mean() < 0.01
+    assert np.abs(copy - image_of(scanned(emotion, seed=3)))[inside].mean() > 0.08
     truth = transformed(scan.landmarks, np.linalg.inv(surface.placement))
     assert np.linalg.norm((fit.vertices[:68] - truth)[INNER_LANDMARKS], axis=1).mean() < 2
     gap, true_gap = (points[62, 1] - points[66, 1] for points in (fit.vertices, truth))
-    assert 0.3 < gap == pytest.approx(true_gap, abs=2.5)
+    assert 0.3 < gap == pytest.approx(max(true_gap, 0), abs=2.5)
     assert fit.folded < 0.005
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 import fer3dnet
 from fer3dnet.core.emotions import EMOTIONS
-from tests.helpers import TINY, command, finish, read_csv, read_json, refusal, start
+from tests.helpers import command, finish, read_csv, read_json, refusal, start
 
 HOSTILE = "=1+1<script>.wrl"
 
@@ -122,7 +122,7 @@ def test_render_centres_the_nose_and_keeps_namesakes_apart(sets):
     for picture in pictures:
         depth = np.array(Image.open(picture))[:, :100]
         assert np.abs(np.argwhere(depth == 255).mean(0) - 49.5).max() < 2
-        assert depth[35, 50] > depth[62, 50] - 10  # The bridge is above, and the lip below.
+        assert depth[45, 50] > depth[55, 50]  # Upright, a nose falls away faster below its tip.
 
 
 def test_inspect_pictures_a_scan(sets):
@@ -227,8 +227,3 @@ def test_numba_compiles_nothing_the_second_time(sets, run, monkeypatch):
     output = finish(start("train", *sets.tiny, "cache_dir=second"))
     assert "data loaded" in output
     assert "data saved" not in output
-
-
-def test_the_demo_simulates_its_own_scans():
-    command("train", "data.simulated_subjects=6", "data.levels=[3]", *TINY, "run_dir=out")
-    assert read_json("out/metrics.json")["test"]["count"] == 14

@@ -54,16 +54,9 @@ def test_a_run_folder_holds_what_the_docs_promise(run):
         assert scores["accuracy"] == pytest.approx(np.mean(right))
 
 
-def test_the_papers_recipe_learns(sets):
-    command(
-        "train",
-        *sets.tiny,
-        "trainer.max_steps=300",
-        "training.epoch_steps=100",
-        "model.width=0.125",
-        "split.train=0.75",
-        "run_dir=out",
-    )
+def test_the_papers_recipe_learns_from_the_demos_own_scans():
+    demo = ["data.simulated_subjects=30", "data.levels=[4]", "synthesis.vertices=2000"]
+    command("train", *demo, "trainer.max_steps=300", "logger=none", "run_dir=out")
     assert read_json("out/metrics.json")["test"]["balanced_accuracy"] > 0.35
 
 

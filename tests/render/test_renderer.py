@@ -35,7 +35,7 @@ def test_a_sphere_renders_to_its_known_depth_and_angles(angles, surface):
         "polar": [np.abs(np.arctan2(ny, nx)) / np.pi, np.arcsin(nz) / (np.pi / 2)],
         "seamless": [np.arctan2(nx, nz) / np.pi + 0.5, np.arcsin(ny) / np.pi + 0.5],
     }[angles]
-    assert np.allclose(image[0, inside], 1 + RADIUS * (nz - 1) / 80, atol=5e-4)
+    assert np.allclose(image[0, inside], 1 + RADIUS * (nz - 1) / 60, atol=5e-4)
     assert np.allclose(image[1:, inside], expected, atol=4e-3)
 
 
@@ -60,7 +60,7 @@ def test_winding_clouds_and_holes_change_little():
     assert np.abs(renderer(vertices[:, ::-1]) - image).mean() < 1e-3
     on_cheek = np.linalg.norm(template.vertices[:, :2] - [35, 0], axis=1) < 6
     holed = renderer(vertices, triangles[~on_cheek[triangles].any(1)])
-    assert 0 < np.abs(holed - image)[0, 0].max() < 3 / 80
+    assert 0 < np.abs(holed - image)[0, 0].max() < 3 / 60
 
 
 def test_a_batch_equals_its_items_one_by_one():

@@ -23,7 +23,7 @@ ABS = (
 )
 OBJ = (
     "mtllib a.mtl\nv 9 9 9\nv 0 0 0\nv 1 0 0 # note\nv 1 1 0\nv 0 1 0\nv 1 1 0\n"
-    "vt 0 0\nvt 1 1\nvn 0 0 1\ng a\nusemtl a\nf 5/1/1 2/2/1 3/1/1\n"
+    "vt 0 0\nvt 1 1\nvn 0 0 1\ng a\nusemtl a\nf -2/1/1 2//1 3/1/1\n"
     "g b\nusemtl b\nf 3/2/1 4/2/1 6/1/1 5/2/1\n"
 )
 LM3 = "# 3D Landmark File\n\n3 landmarks:\nNose tip\n-10.5 -20 45.25\nLeft ear lobe\n1 2 3\n"
@@ -58,8 +58,7 @@ def test_obj_keeps_every_vertex_in_order_across_groups_and_textures(spelling):
     Path("a.obj").write_bytes(AS_PEOPLE_SAVE[spelling](OBJ).encode())
     scan = read_scan("a.obj")
     assert scan.vertices[:, :2].tolist() == [[9, 9], [0, 0], [1, 0], [1, 1], [0, 1], [1, 1]]
-    assert len(scan.triangles) == 3
-    assert scan.triangles[0].tolist() == [4, 1, 2]
+    assert scan.triangles.tolist() == [[4, 1, 2], [2, 3, 5], [2, 5, 4]]
 
 
 @pytest.mark.parametrize("suffix", ["ply", "stl", "glb", "obj"])

@@ -1,0 +1,1 @@
+"""Timings and accuracy figures, side by side with the alternatives."""

@@ -1,0 +1,51 @@
+"""`python -m benchmarks SETS [NAME...]` prints a Markdown table. See docs/performance.md."""
+
+import argparse
+import platform
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import torch
+from threadpoolctl import threadpool_info
+
+from benchmarks.harness import Bench, report
+from fer3dnet.core.threads import thread_count
+
+# Imported only when chosen, as each needs other peers.
+MODULES = {
+    "reading": "rendering",
+    "rendering": "rendering",
+    "energies": "energies",
+    "agreement": "energies",
+    "repeatability": "energies",
+    "selection": "energies",
+    "correspondence": "correspondence",
+    "landmarks": "alignment",
+    "invariance": "alignment",
+    "training": "training",
+    "commands": "commands",
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("sets", type=Path, help="a folder with studio and field, and perhaps truth")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(MODULES)}")
+parser.add_argument("--checkpoint", type=Path, help="for invariance")
+parser.add_argument("--real-scans", type=Path, nargs="*", default=[], help="for invariance")
+options = parser.parse_args()
+if unknown := set(options.names) - MODULES.keys():
+    parser.error(f"there is no benchmark {', '.join(unknown)}")
+
+print("| Measure | Result |\n| --- | --- |")
+kernels = {library.get("architecture") for library in threadpool_info()} - {None}
+gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+report("Machine", f"{thread_count()} {platform.machine()} cores, BLAS {', '.join(kernels)}, {gpu}")
+with tempfile.TemporaryDirectory() as scratch:
+    bench = Bench(options.sets.absolute(), Path(scratch), options.checkpoint, options.real_scans)
+    for name in options.names or MODULES:
+        if name in ("correspondence", "landmarks") and not (bench.root / "truth").is_dir():
+            report(name, "not run: the sets have no truth folder")
+        elif name == "invariance" and not bench.checkpoint:
+            report(name, "not run: it needs --checkpoint")
+        else:
+            getattr(import_module(f"benchmarks.{MODULES[name]}"), name)(bench)

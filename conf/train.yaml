@@ -19,3 +19,4 @@ landmark_weights: null  # From train-landmarks; guides training scans that have 
 training:
   workers: null  # Loader processes. If null, none on a CPU and up to 12 for each GPU.
   compile: false  # Whether to use torch.compile.
+  render_on_gpu: false  # Mix and render there, not in loader processes; needs the cuda extra.

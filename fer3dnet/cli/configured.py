@@ -66,19 +66,21 @@ class _Job:
 
     def run(self, config: DictConfig) -> float | None:
         show_progress()
-        if missing := sorted(OmegaConf.missing_keys(config)):
-            raise InputError(f"give {' and '.join(f'{key}=...' for key in missing)}")
-        values: Any = OmegaConf.to_container(config, resolve=True)
         in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
-        if in_sweep:
-            values["run_dir"] = Path(values["run_dir"], self._name())
         try:
+            if missing := sorted(OmegaConf.missing_keys(config)):
+                raise InputError(f"give {' and '.join(f'{key}=...' for key in missing)}")
+            values: Any = OmegaConf.to_container(config, resolve=True)
+            if in_sweep:
+                values["run_dir"] = Path(values["run_dir"], self._name())
             # Lightning starts its other ranks by running the whole command line again.
             with patch("sys.argv", list(self.command_line)):
                 return self._dispatch(values, in_sweep)
         except Exception as error:
             if in_sweep:  # Hydra goes on to the next job, and shows no error until the last ends.
                 log.error("Job %s failed: %s", self._name(), error)
+            elif isinstance(error, InputError):  # Hydra would add every override to the message.
+                sys.exit(f"error: {error}")
             raise
 
     def _name(self) -> str:

@@ -1,11 +1,14 @@
 """From a depth image to the three channels."""
 
+import math
+
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Mask
 from fer3dnet.core.jit import inlined, kernel
 
-_ZERO, _QUARTER, _ONE, _PI, _TINY = np.array([0, 0.25, 1, np.pi, 1e-30], np.float32)
+_ZERO, _QUARTER, _ONE, _PI = np.array([0, 0.25, 1, np.pi], np.float32)
+_TINY, _LEAST_RANGE = np.array([1e-30, 1e-3], np.float32)
 # atan(t) / t on [0, 1] as a polynomial in t squared, highest power first; good to 1e-5 rad.
 _ATAN = tuple(np.float32(c) for c in (0.0208351, -0.085133, 0.180141, -0.3302995, 0.999866))
 
@@ -26,7 +29,7 @@ def _atan2(y: float, x: float) -> float:
 def normal_angles(x: float, y: float, z: float, seamless: bool) -> tuple[float, float]:
     """Return the azimuth and elevation, in radians, of a normal of any length."""
     azimuth = _atan2(x if seamless else abs(y), z if seamless else x)
-    across = np.sqrt(x * x + (z * z if seamless else y * y))
+    across = math.sqrt(x * x + (z * z if seamless else y * y))
     return azimuth, _atan2(y if seamless else z, across)
 
 
@@ -41,25 +44,38 @@ def point_channels(vertices: Floats, normals: Floats, seamless: bool) -> Floats:
     return values
 
 
-@kernel
-def measure_channels(corners: Floats, pixel_mm: float, seamless: bool, image: Floats) -> None:
-    """Write (3, n, n) depth in mm and two angles in radians, with row 0 at the top.
+@inlined
+def pixel_channels(
+    corners: tuple[float, float, float, float], pixel_mm: float, depth_mm: float, seamless: bool
+) -> tuple[float, float, float]:
+    """Return a pixel's depth in mm and angles in radians, from z at its corners in reading order.
 
-    `corners` is the (n + 1, n + 1) depth at the pixels' corners, likewise. Their differences give
-    the mean slope over each pixel, whatever the size or winding of the triangles under it.
+    Their differences give the mean slope over the pixel, whatever the size or winding of the
+    triangles under it.
     """
-    size, per_mm = image.shape[1], np.float32(0.5 / pixel_mm)
-    for row in range(size):
-        # Slices, unlike col + 1, need no check for negative indices, so the loops vectorise.
+    upper_left, upper_right = max(corners[0], -depth_mm), max(corners[1], -depth_mm)
+    lower_left, lower_right = max(corners[2], -depth_mm), max(corners[3], -depth_mm)
+    rising, falling = upper_right - lower_left, lower_right - upper_left
+    azimuth, elevation = normal_angles(
+        -rising - falling, falling - rising, pixel_mm + pixel_mm, seamless
+    )
+    return (upper_left + upper_right + lower_left + lower_right) * _QUARTER, azimuth, elevation
+
+
+@kernel
+def measure_channels(
+    corners: Floats, pixel_mm: float, depth_mm: float, seamless: bool, image: Floats
+) -> None:
+    """Write the (3, n, n) channels, given the (n + 1, n + 1) depth at the pixels' corners."""
+    for row in range(image.shape[1]):
+        # Slices, unlike col + 1, need no check for negative indices, so the loop vectorises.
         upper, lower = corners[row], corners[row + 1]
         upper_right, lower_right = upper[1:], lower[1:]
         depth, azimuth, elevation = image[0, row], image[1, row], image[2, row]
-        for col in range(size):
-            depth[col] = (upper[col] + upper_right[col] + lower[col] + lower_right[col]) * _QUARTER
-        for col in range(size):
-            rising, falling = upper_right[col] - lower[col], lower_right[col] - upper[col]
-            x, y = -(rising + falling) * per_mm, (falling - rising) * per_mm  # The normal; z is 1.
-            azimuth[col], elevation[col] = normal_angles(x, y, _ONE, seamless)
+        for col in range(image.shape[1]):
+            around = upper[col], upper_right[col], lower[col], lower_right[col]
+            channels = pixel_channels(around, pixel_mm, depth_mm, seamless)
+            depth[col], azimuth[col], elevation[col] = channels
 
 
 @kernel
@@ -76,11 +92,21 @@ def value_range(channel: Floats, mask: Mask) -> tuple[float, float]:
     return low.min(), high.max()
 
 
+@inlined
+def rescaled(value: float, low: float, high: float, shown: bool) -> float:
+    """Map `low` to 0 and `high` to 1, and clip to these. What is not shown, or is NaN, gives 0."""
+    share = (value - low) / max(high - low, _LEAST_RANGE)
+    return min(share, _ONE) if shown & (share > 0) else _ZERO
+
+
 @kernel
-def rescale(channel: Floats, mask: Mask, low: float, high: float) -> None:
-    """Map `low` to 0 and `high` to 1 in place, clip to these, and zero all outside the mask."""
-    start, gain = np.float32(low), np.float32(1 / max(high - low, 1e-3))
-    values, shown = channel.ravel(), mask.ravel()
-    for at in range(len(values)):
-        value = (values[at] - start) * gain
-        values[at] = min(value, _ONE) if shown[at] & (value > 0) else _ZERO
+def normalise(image: Floats, mask: Mask, ranges: Floats) -> None:
+    """Rescale (3, n, n) channels in place to (3, 2) ranges or, if there are none, to their own."""
+    shown = mask.ravel()
+    for channel in range(3):
+        low, high = value_range(image[channel], mask)
+        if len(ranges):
+            low, high = ranges[channel, 0], ranges[channel, 1]
+        values = image[channel].ravel()
+        for at in range(len(values)):
+            values[at] = rescaled(values[at], low, high, shown[at])

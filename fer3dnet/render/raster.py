@@ -3,6 +3,8 @@
 A depth image is (rows, cols) float32 z in mm, with NaN in its holes.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
@@ -17,6 +19,12 @@ Weights = tuple[float, float, float, float, float, float]
 
 
 @inlined
+def _whole(value: float, limit: np.float32) -> Any:
+    """Round down and clip to [0, limit], in a way that compiles for the CPU and the GPU alike."""
+    return np.float32(np.int32((value if value < limit else limit) if value > 0 else _ZERO))
+
+
+@inlined
 def triangle_box(
     a: tuple[float, float], b: tuple[float, float], c: tuple[float, float], rows: int, cols: int
 ) -> tuple[float, float, float, float, Weights]:
@@ -25,9 +33,11 @@ def triangle_box(
     The height is 0 if there are none, or if a corner is NaN.
     """
     (ax, ay), (bx, by), (cx, cy) = a, b, c
-    left, low = max(np.ceil(min(ax, bx, cx)), _ZERO), max(np.ceil(min(ay, by, cy)), _ZERO)
-    width = min(np.floor(max(ax, bx, cx)) + _ONE, np.float32(cols)) - left
-    height = min(np.floor(max(ay, by, cy)) + _ONE, np.float32(rows)) - low
+    right, top = np.float32(cols), np.float32(rows)
+    left = right - _whole(right - min(ax, bx, cx), right)
+    low = top - _whole(top - min(ay, by, cy), top)
+    width = _whole(max(ax, bx, cx) + _ONE, right) - left
+    height = _whole(max(ay, by, cy) + _ONE, top) - low
     area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
     ux, uy, vx, vy = (cy - ay) / area, (ax - cx) / area, (ay - by) / area, (bx - ax) / area
     x, y = left - ax, low - ay
@@ -76,39 +86,43 @@ def draw_depth(pixels: Floats, triangles: Indices, rows: int, cols: int) -> Floa
     return depth.reshape(rows, cols)
 
 
+@inlined
+def halved(fine: Floats, row: int, col: int) -> float:
+    """Return the mean of what is known of the 2 x 2 cells under a coarse one; NaN if nothing is."""
+    total, known = _ZERO, _ZERO
+    for i in (2 * row, min(2 * row + 1, fine.shape[0] - 1)):
+        for j in (2 * col, min(2 * col + 1, fine.shape[1] - 1)):
+            z = fine[np.uint64(i), np.uint64(j)]
+            total, known = total + (z if z == z else _ZERO), known + (_ONE if z == z else _ZERO)
+    return total / known
+
+
+@inlined
+def enlarged(coarse: Floats, row: int, col: int) -> float:
+    """Interpolate a coarse image at a cell of one twice as fine."""
+    near, far = row // 2, min(max(row // 2 + 2 * (row % 2) - 1, 0), coarse.shape[0] - 1)
+    here, beside = col // 2, min(max(col // 2 + 2 * (col % 2) - 1, 0), coarse.shape[1] - 1)
+    sides = coarse[near, beside] + coarse[far, here]
+    return (9 * coarse[near, here] + 3 * sides + coarse[far, beside]) / 16
+
+
 @kernel
 def fill_holes(depth: Floats, wanted: Mask) -> None:
     """Fill the holes that are `wanted`, in place, from ever coarser averages of what is known."""
     levels = [depth]
     while max(levels[-1].shape) > 1:
-        levels.append(_halve(levels[-1]))
+        fine = levels[-1]
+        coarse = np.empty(((fine.shape[0] + 1) // 2, (fine.shape[1] + 1) // 2), np.float32)
+        for row in range(coarse.shape[0]):
+            for col in range(coarse.shape[1]):
+                coarse[row, col] = halved(fine, row, col)
+        levels.append(coarse)
     for level in range(len(levels) - 2, -1, -1):
         fine, coarse = levels[level], levels[level + 1]
-        last_row, last_col = coarse.shape[0] - 1, coarse.shape[1] - 1
         for row in range(fine.shape[0]):
-            near, far = row // 2, min(max(row // 2 + 2 * (row % 2) - 1, 0), last_row)
             for col in range(fine.shape[1]):
                 if np.isnan(fine[row, col]) and (level > 0 or wanted[row, col]):
-                    here, beside = col // 2, min(max(col // 2 + 2 * (col % 2) - 1, 0), last_col)
-                    sides = coarse[near, beside] + coarse[far, here]
-                    fine[row, col] = (9 * coarse[near, here] + 3 * sides + coarse[far, beside]) / 16
-
-
-@kernel
-def _halve(depth: Floats) -> Floats:
-    rows, cols = depth.shape
-    coarse = np.empty(((rows + 1) // 2, (cols + 1) // 2), np.float32)
-    total, known = np.zeros(cols + 1, np.float32), np.zeros(cols + 1, np.float32)
-    for row in range(len(coarse)):
-        lower, upper = depth[2 * row], depth[min(2 * row + 1, rows - 1)]
-        for col in range(cols):
-            a, b = lower[col], upper[col]
-            total[col] = (a if a == a else np.float32(0)) + (b if b == b else np.float32(0))
-            known[col] = np.float32(a == a) + np.float32(b == b)
-        for col in range(coarse.shape[1]):
-            pair = total[2 * col] + total[2 * col + 1]
-            coarse[row, col] = pair / (known[2 * col] + known[2 * col + 1])
-    return coarse
+                    fine[row, col] = enlarged(coarse, row, col)
 
 
 def filled(depth: Floats) -> Floats:

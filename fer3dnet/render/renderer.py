@@ -12,7 +12,7 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
 from fer3dnet.core.settings import Settings
 from fer3dnet.core.threads import thread_count, thread_map
-from fer3dnet.render.channels import measure_channels, point_channels, rescale, value_range
+from fer3dnet.render.channels import measure_channels, normalise, point_channels
 from fer3dnet.render.gridfit import gridfit
 from fer3dnet.render.raster import draw_depth, fill_holes
 from fer3dnet.scans.mesh import facing_forward, vertex_normals
@@ -69,13 +69,11 @@ class Renderer(Settings):
     def batch(self, count: int, mesh: Callable[[int], tuple[Floats, Indices]]) -> Floats:
         """Render meshes that `mesh` makes one at a time, on the thread that draws them."""
         images = np.empty((count, 3, self.size, self.size), np.float32)
-        ranges = np.array([(-self.depth_mm, 0), *_ANGLE_RANGES[self.angles]])
-        ranges = ranges[: 3 * (self.scaling == "fixed")]
 
         def draw(numbers: Indices) -> None:
             for number in numbers:
                 self.measure(*mesh(number), images[number])
-                _normalise(images[number], self._masks[0], ranges)
+                normalise(images[number], self.masks[0], self.fixed_ranges)
 
         thread_map(draw, np.array_split(np.arange(count), max(1, min(count, thread_count()))))
         return images
@@ -84,10 +82,9 @@ class Renderer(Settings):
         """Write a float32 mesh's (3, size, size) depth in mm and angles in radians, unmasked."""
         pixel_mm, seamless = self.field_mm / self.size, self.angles == "seamless"
         if self.surface == "zbuffer":
-            corners = _draw_corners(vertices, triangles, self._masks[1], pixel_mm, self.radius_mm)
-            measure_channels(
-                np.maximum(corners, -self.depth_mm, out=corners), pixel_mm, seamless, image
-            )
+            corners = _draw_corners(vertices, triangles, self.masks[1], pixel_mm, self.radius_mm)
+            lengths = np.array([pixel_mm, self.depth_mm], np.float32)
+            measure_channels(corners, lengths[0], lengths[1], seamless, image)
             return
         near = np.linalg.norm(vertices, axis=1) <= self.radius_mm
         vertices = np.maximum(vertices, np.array([-np.inf, -np.inf, -self.depth_mm], np.float32))
@@ -100,8 +97,14 @@ class Renderer(Settings):
         )
 
     @cached_property
-    def _masks(self) -> tuple[Mask, Mask]:
-        """Return the pixels that are shown, and their corners."""
+    def fixed_ranges(self) -> Floats:
+        """The (3, 2) values that map to 0 and 1; empty if each image is stretched to its own."""
+        ranges = np.array([(-self.depth_mm, 0), *_ANGLE_RANGES[self.angles]], np.float32)
+        return ranges if self.scaling == "fixed" else ranges[:0]
+
+    @cached_property
+    def masks(self) -> tuple[Mask, Mask]:
+        """The pixels that are shown, and their corners."""
         centres = ((np.arange(self.size) + 0.5) / self.size - 0.5) * self.field_mm
         x, y = centres, -centres[:, None]
         side, up, down = self.mask_mm or (np.inf,) * 3
@@ -132,13 +135,3 @@ def _draw_corners(
             line[col] = z if squares[col] + z * z <= left else np.float32(np.nan)
     fill_holes(depth, wanted)
     return depth
-
-
-@kernel
-def _normalise(image: Floats, mask: Mask, ranges: Floats) -> None:
-    for channel in range(3):
-        if len(ranges):
-            rescale(image[channel], mask, ranges[channel, 0], ranges[channel, 1])
-        else:
-            low, high = value_range(image[channel], mask)
-            rescale(image[channel], mask, np.float64(low), np.float64(high))

@@ -1,7 +1,9 @@
 """Batches of synthetic faces, mixed and rendered as they are needed."""
 
 import os
-from typing import TypedDict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pytorch_lightning as pl
@@ -17,22 +19,29 @@ from fer3dnet.training.settings import TrainingSettings
 
 
 class Batch(TypedDict):
-    """(B, 3, size, size) images and their (B,) classes."""
+    """(B,) classes, with (B, 3, size, size) images or else the (B, 3) trios to render."""
 
-    image: Tensor
     label: Tensor
+    image: NotRequired[Tensor]
+    trio: NotRequired[Tensor]
 
 
+@dataclass
 class TrioBatches(Dataset[Batch]):
     """Batch n of a seeded stream, the same whichever process asks for it."""
 
-    def __init__(self, faces: SyntheticSet, renderer: Renderer, batch_size: int, seed: int) -> None:
-        self.faces, self.renderer, self.batch_size, self.seed = faces, renderer, batch_size, seed
+    faces: SyntheticSet
+    renderer: Renderer
+    batch_size: int
+    seed: int
+    rendered: bool = True
 
     def __getitem__(self, number: int) -> Batch:
         trios = self.faces.draw(self.seed, number * self.batch_size, self.batch_size)
-        images, labels = self.faces.images(trios, self.renderer), self.faces.labels[trios]
-        return {"image": torch.from_numpy(images), "label": torch.from_numpy(labels)}
+        labels = torch.from_numpy(self.faces.labels[trios])
+        if not self.rendered:
+            return {"trio": torch.from_numpy(self.faces.trios[trios]), "label": labels}
+        return {"image": torch.from_numpy(self.faces.images(trios, self.renderer)), "label": labels}
 
 
 class TrioDataModule(pl.LightningDataModule):
@@ -40,7 +49,11 @@ class TrioDataModule(pl.LightningDataModule):
 
     def __init__(self, batches: TrioBatches, validation: Cases, settings: TrainingSettings) -> None:
         super().__init__()
-        self.batches, self.settings = batches, settings
+        self.batches, self.settings = (
+            replace(batches, rendered=not settings.render_on_gpu),
+            settings,
+        )
+        self.mixer: Callable[[Tensor], Tensor] | None = None
         self.validation: list[Batch] = [
             {
                 "image": torch.from_numpy(validation.images(numbers)),
@@ -57,7 +70,8 @@ class TrioDataModule(pl.LightningDataModule):
         first = trainer.current_epoch * epoch
         on_gpu, workers = trainer.strategy.root_device.type == "cuda", self.settings.workers
         if workers is None:  # On a CPU, workers would only take cores from the network.
-            workers = min(12, max(1, thread_count() // trainer.num_devices - 1)) if on_gpu else 0
+            spare = min(12, max(1, thread_count() // trainer.num_devices - 1))
+            workers = spare if on_gpu and self.batches.rendered else 0
         return DataLoader(
             self.batches,
             batch_size=None,
@@ -67,6 +81,19 @@ class TrioDataModule(pl.LightningDataModule):
             pin_memory=on_gpu,
             generator=torch.Generator(),  # Leaves the random numbers of dropout alone.
         )
+
+    def on_after_batch_transfer(self, batch: Batch, _: int) -> Batch:
+        """Render the trios that have reached the device."""
+        if "trio" in batch:
+            if not self.mixer:
+                from fer3dnet.render.cuda import CudaMixer
+
+                faces, device = self.batches.faces, batch["trio"].device
+                self.mixer = CudaMixer(
+                    faces.faces, faces.template.triangles, self.batches.renderer, device
+                )
+            batch["image"] = self.mixer(batch["trio"])
+        return batch
 
     def val_dataloader(self) -> DataLoader[Batch]:
         """Return all validation scans to every rank, so that each counts once in each score."""

@@ -18,6 +18,7 @@ class TrainingSettings(Settings):
     warm_up: float = Field(ge=0, lt=1)
     workers: NonNegativeInt | None
     compile: bool
+    render_on_gpu: bool
 
 
 class LoggerSettings(Settings):

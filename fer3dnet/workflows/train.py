@@ -44,6 +44,10 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
     if not trainer.is_global_zero:
         logging.getLogger("fer3dnet").setLevel(logging.ERROR)
     feature_side(settings.render.size)
+    if settings.training.render_on_gpu:
+        from fer3dnet.render.cuda import check_gpu
+
+        check_gpu(settings.render, trainer.strategy.root_device)
     scans = Scans(settings)
     splits = checked_splits(scans, settings)
     if trainer.world_size > 1 and (in_sweep or len(splits) > 1):

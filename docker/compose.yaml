@@ -1,0 +1,26 @@
+# DATA=/path/to/scans docker compose -f docker/compose.yaml run --rm cuda train ...
+name: fer3dnet
+
+x-common: &common
+  user: "${RUN_AS:-1000:1000}"
+  shm_size: 8gb  # Loader processes pass their batches through shared memory.
+  volumes:
+    - ${DATA:?set DATA to the folder that holds your scans}:/data:ro
+    - ../runs:/work/runs
+    - cache:/cache
+
+services:
+  cpu:
+    <<: *common
+    build: {context: .., dockerfile: docker/Dockerfile, target: cpu}
+  cuda:
+    <<: *common
+    build: {context: .., dockerfile: docker/Dockerfile, target: cuda}
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: all, capabilities: [gpu]}
+
+volumes:
+  cache:

@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from numba import config, cuda
+
+from fer3dnet import Renderer
+from fer3dnet.headmodel.template import build_template
+from tests.helpers import finish, read_json, refusal, start
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+
+
+@pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU, or the simulator")
+@pytest.mark.parametrize(("angles", "scaling"), [("polar", "minmax"), ("seamless", "fixed")])
+def test_the_gpu_draws_what_the_cpu_draws(angles, scaling):
+    from fer3dnet.render.cuda import CudaMixer
+
+    device, count, size = ("cpu", 1000, 33) if SIMULATED else ("cuda:0", 15_000, 224)
+    template, renderer = build_template(count), Renderer(size=size, angles=angles, scaling=scaling)
+    scales = np.random.default_rng(0).uniform(0.7, 1.2, (4, 1, 3))
+    faces, triangles = (
+        (template.vertices * scales).astype(np.float32),
+        template.triangles[::-1][50:],
+    )
+    trios = torch.tensor([[0, 1, 2], [3, 3, 1]], dtype=torch.int32)
+    drawn = CudaMixer(faces, triangles.copy(), renderer, torch.device(device))(trios.to(device))
+    gaps = np.abs(drawn.cpu().numpy() - renderer(faces[trios].mean(1), triangles))
+    assert gaps[:, 0].max() < 1e-3
+    assert gaps.mean() < 1e-4
+
+
+def test_the_kernels_agree_with_the_cpu_under_the_simulator():
+    line = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "the_gpu_draws"]
+    simulated = {**os.environ, "NUMBA_ENABLE_CUDASIM": "1"}
+    result = subprocess.run(line, env=simulated, capture_output=True, text=True, check=False)
+    assert "2 passed" in result.stdout, result.stdout
+
+
+def test_training_renders_through_the_kernels(sets, monkeypatch):
+    line = ["train", *sets.tiny, "training.render_on_gpu=true", "training.batch_size=2"]
+    assert "needs an NVIDIA GPU" in refusal(*line)
+    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")
+    finish(start(*line, "run_dir=out"))
+    assert read_json("out/metrics.json")["train"]["steps"] == 4

@@ -22,7 +22,8 @@ from fer3dnet.render.png import channels_png
 from fer3dnet.training.data import Batch, TrioBatches, TrioDataModule
 from fer3dnet.training.module import EmotionModule
 from fer3dnet.training.trainer import make_trainer
-from fer3dnet.workflows.prepare import Experiment, Scans, checked_splits, prepare_experiment
+from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment
+from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import TrainSettings
 
 WARM_UP = 10
@@ -74,9 +75,9 @@ def training(bench: Bench) -> None:
     with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
         config = hydra.compose("train", [*overrides, f"trainer.max_steps={steps}"])
     settings = TrainSettings(**OmegaConf.to_container(config, resolve=True))
-    scans = Scans(settings)
-    split = checked_splits(scans, settings)[0].model_copy(update={"test": ()})
-    experiment = prepare_experiment(scans, split, settings)
+    sets = Sets(settings)
+    split = checked_splits(sets, settings)[0].model_copy(update={"test": ()})
+    experiment = prepare_experiment(sets, split, settings)
     faces, batch_size = experiment.faces, settings.training.batch_size
     description = Description(
         faces.classes, settings.model, settings.render, embedded_anchors(), faces.template, {}

@@ -8,6 +8,7 @@ hydra:
     direction: maximize
     n_trials: 20
     n_jobs: 1
+    max_failure_rate: 1.0  # A trial that diverges does not end the search.
     sampler:
       seed: 0
     params:

@@ -9,7 +9,7 @@ model:
   hidden: 256
 training:
   batch_size: 32
-  epoch_steps: 400
+  epoch_steps: 300
   learning_rate: 1e-3
 trainer:
-  max_steps: 4000
+  max_steps: 3000

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from fer3dnet.align.surface import TIP_COL, TIP_ROW
 from fer3dnet.core.arrays import Floats
-from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.errors import InputError, blaming, check_format
 from fer3dnet.core.files import atomic
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.render.raster import filled
@@ -100,8 +100,7 @@ def load_landmark_net(path: Path = SHIPPED_WEIGHTS) -> LandmarkNet:
     with blaming(path), path.open("rb") as file:
         try:
             arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            if arrays.pop("format_version") > FORMAT_VERSION:
-                raise InputError("it was written by a newer fer3dnet; upgrade to read it")
+            check_format(int(arrays.pop("format_version")), FORMAT_VERSION, path)
             network.load_state_dict({k: torch.tensor(v) for k, v in arrays.items()}, assign=True)
         except (KeyError, RuntimeError, BadZipFile):
             raise InputError("it does not hold the weights of a landmark network") from None

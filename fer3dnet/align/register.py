@@ -7,13 +7,13 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from fer3dnet.align.fit import fit_face
-from fer3dnet.align.surface import Surface, sample, transformed
+from fer3dnet.align.surface import Surface, sample
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError
 from fer3dnet.headmodel.face import face_model
 from fer3dnet.headmodel.template import Template
 from fer3dnet.render.raster import filled
-from fer3dnet.scans.mesh import area_vectors
+from fer3dnet.scans.mesh import area_vectors, transformed
 
 MAX_RESIDUAL_MM = 1.5
 MAX_LANDMARK_MISS_MM = 5
@@ -31,13 +31,28 @@ class Registration:
         vertices: (P, 3) mm in the surface's frame, with the nose tip at the origin.
         residual_mm: Mean distance from the fitted skin to the scan, before it is laid on it.
         folded: Share of the skin's area that faces the wrong way.
+        landmark_miss_mm: Mean distance from the given landmarks; 0 if there were none.
         quality: The scan's own score.
     """
 
     vertices: Floats
     residual_mm: float
     folded: float
+    landmark_miss_mm: float
     quality: float
+
+    def checked(self) -> "Registration":
+        """Return this fit, or raise an InputError if it is too poor to trust."""
+        if not self.landmark_miss_mm <= MAX_LANDMARK_MISS_MM:
+            raise InputError(
+                f"its landmarks do not fit it: they are {self.landmark_miss_mm:.0f} mm off"
+            )
+        if not self.residual_mm <= MAX_RESIDUAL_MM or self.folded > MAX_FOLDED:
+            raise InputError(
+                f"registration failed: the template stays {self.residual_mm:.1f} mm off "
+                f"and {self.folded:.0%} of it is folded"
+            )
+        return self
 
 
 def register(
@@ -55,9 +70,10 @@ def register(
             landmark network supplies them.
         weights: That network's weights, if not the shipped ones.
 
-    Raises:
-        InputError: The fit is too poor to trust.
+    Returns:
+        The fit, however poor. `checked` refuses a poor one.
     """
+    miss = 0.0
     if landmarks is None:
         from fer3dnet.align.landmarks import fit_without_landmarks  # Imports torch.
 
@@ -66,18 +82,13 @@ def register(
         posed = transformed(landmarks, np.linalg.inv(surface.placement))
         fitted = fit_face(surface, posed, PLACED_LANDMARK_MM)
         miss = np.nanmean(np.linalg.norm(fitted[face_model().landmarks] - posed, axis=1))
-        if miss > MAX_LANDMARK_MISS_MM:
-            raise InputError(f"its landmarks do not fit it: they are {miss:.0f} mm off on average")
-    registration = _lay_on_surface(surface, template, template.carry(fitted))
-    if not registration.residual_mm <= MAX_RESIDUAL_MM or registration.folded > MAX_FOLDED:
-        raise InputError(
-            f"registration failed: the template stays {registration.residual_mm:.1f} mm off "
-            f"and {registration.folded:.0%} of it is folded"
-        )
-    return registration
+    laid = _lay_on_surface(surface, template, template.carry(fitted))
+    return Registration(*laid, float(miss), surface.quality)
 
 
-def _lay_on_surface(surface: Surface, template: Template, vertices: Floats) -> Registration:
+def _lay_on_surface(
+    surface: Surface, template: Template, vertices: Floats
+) -> tuple[Floats, float, float]:
     """Move vertices along z, which folds nothing, to pick up the detail that modes cannot hold."""
     skin = template.triangles[~template.opening[template.triangles].any(1)]
     before, after = area_vectors(template.vertices, skin), area_vectors(vertices, skin)
@@ -94,4 +105,4 @@ def _lay_on_surface(surface: Surface, template: Template, vertices: Floats) -> R
     is_nose = np.linalg.norm(template.vertices[:, :2], axis=1) < 28
     trust = np.where(template.rim | is_nose, 1, trust * np.clip(2 - np.abs(gaps) / 5, 0, 1))
     vertices[:, 2] += np.nan_to_num(trust * gaps)
-    return Registration(vertices, float(residual), float(folded), surface.quality)
+    return vertices, float(residual), float(folded)

@@ -12,7 +12,7 @@ from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.jit import inlined, kernel
 from fer3dnet.render.raster import draw_depth, filled
 from fer3dnet.render.renderer import Renderer
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.scans.mesh import grid_triangles, transformed
 
 # The grid has one cell a millimetre, and the nose tip at this column and row.
 COLS, ROWS, TIP_COL, TIP_ROW = 193, 225, 96, 120
@@ -51,11 +51,6 @@ def _grid() -> tuple[Floats, Indices]:
     rows, cols = np.mgrid[:ROWS, :COLS].reshape(2, -1)
     points = np.c_[cols - TIP_COL, rows - TIP_ROW].astype(np.float32)
     return points, grid_triangles(np.ones((ROWS, COLS), bool)).astype(np.int32)
-
-
-def transformed(points: Floats, matrix: Floats) -> Floats:
-    """Apply a (4, 4) affine matrix to (n, 3) points."""
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
 def draw_surface(vertices: Floats, triangles: Indices, placement: Floats) -> Floats:

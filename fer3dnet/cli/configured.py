@@ -7,6 +7,7 @@ import re
 import sys
 from dataclasses import dataclass
 from datetime import datetime
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -27,6 +28,7 @@ from fer3dnet.core.settings import Settings, flattened
 Checked = TypeVar("Checked", bound=Settings)
 
 CONFIGS = "fer3dnet.conf"
+_PATHS = ("root", "path", "run_dir", "cache_dir", "checkpoint", "landmark_weights")
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +39,10 @@ def run_configured(command: str, arguments: list[str]) -> None:
     is_sweep = bool({"-m", "--multirun"} & set(arguments))
     if not any(argument.startswith("run_dir=") for argument in arguments):
         # A sweep's folder follows from its command, so that running it again skips what is done.
-        name = (
-            f"sweep-{digest(arguments)[:8]}"
-            if is_sweep
-            else f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
-        )
-        arguments = [f"run_dir=runs/{name}", *arguments]
-    flags_first = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
+        now = f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
+        arguments.append(f"run_dir=runs/{f'sweep-{digest(arguments)[:8]}' if is_sweep else now}")
+    # Hydra's parser wants all the overrides side by side.
+    flags_first = sorted(arguments, key=lambda word: bool(re.match(r"[^-=][^=]*=|~", word)))
     job = _Job(command, tuple(arguments), tuple(sys.argv))
     entry = hydra.main(f"pkg://{CONFIGS}", command, version_base="1.3")(job.run)
     try:
@@ -128,15 +127,12 @@ def _checked(kind: type[Checked], values: dict[str, Any]) -> Checked:
 
 
 def _quoted(argument: str) -> str:
-    """Make a path text to Hydra, whose grammar has no accents or brackets outside quotes."""
+    """Make a path or pattern text to Hydra, whose grammar has no accents or brackets unquoted."""
     key, _, value = argument.partition("=")
-    is_path = re.search(r"(^|\.)(root|path|run_dir|cache_dir|checkpoint|landmark_weights)$", key)
-    if (
-        not is_path
-        or value in ("", "null")
-        or value[0] in "'\""
-        or ("," in value and not Path(value).exists())
-    ):
+    name = key.rpartition(".")[2]
+    is_swept_path = name in _PATHS and "," in value and not Path(value).exists()
+    is_text = name in (*_PATHS, "subject_pattern") and value not in ("", "null")
+    if not is_text or is_swept_path or value[0] in "'\"":
         return argument
     escaped = re.sub(r"(\\*)('|$)", lambda match: 2 * match[1] + "\\'" * len(match[2]), value)
     return f"{key}='{escaped}'"
@@ -152,9 +148,11 @@ def _explained(error: Exception, command: str) -> str:
     with hydra.initialize_config_module(CONFIGS, version_base="1.3"):
         config = hydra.compose(command, return_hydra_config=True)
     defaults: Any = OmegaConf.to_container(config)
-    known = [*defaults.pop("hydra")["runtime"]["choices"], *flattened(defaults)]
-    group = key.partition(".")[0]
-    if key in known or (group in ("data", "cross") and group not in defaults):
+    groups = [name for name in defaults.pop("hydra")["runtime"]["choices"] if "/" not in name]
+    known = [*groups, *flattened(defaults)]
+    group, _, name = key.partition(".")
+    choices = (files(CONFIGS) / group.replace("cross", "data")).iterdir() if group in groups else ()
+    if any(re.search(rf"^{re.escape(name)}:", file.read_text("utf-8"), re.M) for file in choices):
         return f"{key} does not apply to the chosen {group}; choose another with {group}=NAME"
     message = f"there is no setting {key}"
     if close := difflib.get_close_matches(key, known, 1, 0.8):

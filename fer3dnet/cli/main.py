@@ -38,10 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-def _at_least(least: int) -> Callable[[str], int]:
+def _whole(least: int, most: int = 10**9) -> Callable[[str], int]:
     def whole_number(text: str) -> int:
-        if int(text) < least:
-            raise argparse.ArgumentTypeError(f"must be at least {least}")
+        if not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least} to {most:,}")
         return int(text)
 
     return whole_number
@@ -69,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("render", "draw each scan's depth, azimuth and elevation")
     add("paths", type=Path, nargs="+", metavar="FILE_OR_FOLDER")
     add("-o", "--out", type=Path, required=True, metavar="DIR")
-    add("--size", type=_at_least(8), help="pixels a side (default: 224)")
+    add("--size", type=_whole(8, 2048), help="pixels a side (default: 224)")
     add("--checkpoint", type=Path, help="draw as this checkpoint does")
     add("--rgb", action="store_true", help="write one RGB image, not the channels side by side")
 
@@ -83,19 +83,19 @@ def _parser() -> argparse.ArgumentParser:
     add("out", type=Path, metavar="OUT", help="gets the folders studio and field")
     add(
         "--studio",
-        type=_at_least(0),
+        type=_whole(0),
         default=40,
         metavar="N",
         help="BU-3DFE subjects (%(default)s)",
     )
     add(
         "--field",
-        type=_at_least(0),
+        type=_whole(0),
         default=20,
         metavar="N",
         help="Bosphorus subjects (%(default)s)",
     )
-    add("--seed", type=_at_least(0), default=0)
+    add("--seed", type=_whole(0), default=0)
     add("--head-model", type=Path, metavar="FILE.npz", help="in place of the embedded one")
 
     add = command("compare", "tabulate runs, with their spread and paired differences")
@@ -114,6 +114,6 @@ def _parser() -> argparse.ArgumentParser:
     add = command("train-landmarks", "train the landmark network, or adapt it to landmarked scans")
     add("folders", type=Path, nargs="*", metavar="FOLDER", help="scans with .bnd or .lm3 files")
     add("-o", "--out", type=Path, required=True, metavar="WEIGHTS.npz")
-    add("--steps", type=_at_least(1), default=3000)
-    add("--seed", type=_at_least(0), default=0)
+    add("--steps", type=_whole(1), default=3000)
+    add("--seed", type=_whole(0), default=0)
     return parser

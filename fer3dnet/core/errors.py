@@ -30,7 +30,15 @@ def blaming(path: Path | None) -> Iterator[None]:
     except InputError as error:
         raise InputError(error.cause, error.path or path) from None
     except OSError as error:
-        raise InputError(error.strerror or str(error), path) from None
+        raise InputError(
+            error.strerror or str(error), Path(error.filename) if error.filename else path
+        ) from None
+
+
+def check_format(found: int, known: int, path: Path) -> None:
+    """Refuse a file whose format version is later than this release's."""
+    if found > known:
+        raise InputError("it was written by a newer fer3dnet; upgrade to read it", path)
 
 
 def attempt(function: Callable[[Item], Result], item: Item) -> Result | InputError:

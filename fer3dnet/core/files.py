@@ -12,6 +12,8 @@ from typing import Any
 
 from fer3dnet.core.errors import InputError
 
+_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN", "__MACOSX")
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -63,7 +65,7 @@ def check_output(path: Path | None, *suffixes: str) -> None:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """List the files at any depth, in order, through links but without hidden ones."""
+    """List the files at any depth, in order, through links but without hidden or system ones."""
     found: list[Path] = []
     pending, seen = [folder], set()
     while pending:
@@ -71,6 +73,6 @@ def files_under(folder: Path) -> list[Path]:
         if (real := current.resolve()) not in seen:
             seen.add(real)
             for path in sorted(current.iterdir(), reverse=True):
-                if not path.name.startswith("."):
+                if not path.name.startswith(".") and path.name not in _SYSTEM_FOLDERS:
                     (pending if path.is_dir() else found).append(path)
     return sorted(found)

@@ -1,5 +1,6 @@
 """From settings to the list of scans."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 from fer3dnet.core.cache import Cache, digest
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.errors import InputError, blaming
-from fer3dnet.core.files import files_under
+from fer3dnet.core.files import files_under, write_text
 from fer3dnet.datasets import licensed, own
 from fer3dnet.datasets.records import DataSettings, Index, Record
 from fer3dnet.headmodel.model import load_head_model
@@ -53,7 +54,7 @@ def index_dataset(settings: DataSettings, cache: Cache) -> Index:
         if not index.records:
             raise InputError(f"found {index}; {settings.kind} needs {_EXPECTED[settings.kind]}")
     folders = {folder for record in index.records for folder in record.path.parents}
-    index.simulated = any((folder / MARKER).exists() for folder in folders)
+    index.simulated = any(map(_is_simulated, folders))
     return index
 
 
@@ -86,6 +87,12 @@ def _entries(
             return own.manifest(root)
 
 
+def _is_simulated(folder: Path) -> bool:
+    """Our simulator leaves a marker, and the benchmark's puts its ground truth beside its sets."""
+    beside_truth = folder.name in ("studio", "field") and (folder.parent / "truth").is_dir()
+    return beside_truth or (folder / MARKER).exists()
+
+
 def _check_spelling(subjects: list[str]) -> None:
     """One person under two names could land on both sides of a split."""
     spellings: dict[str, str] = {}
@@ -112,14 +119,21 @@ def _select(index: Index, settings: DataSettings) -> None:
 
 
 def _simulated_root(settings: DataSettings, cache: Cache) -> Path:
-    """Return the demo set's folder in the cache, simulating it the first time."""
+    """Return the demo set's folder in the cache, simulating it if it is not all there."""
     if not settings.simulated_subjects or settings.kind not in ("bu3dfe", "bosphorus"):
         raise InputError(f"the {settings.kind} set needs its root, such as data.root=DIR")
     layout: Layout = "bu3dfe" if settings.kind == "bu3dfe" else "bosphorus"
     levels = tuple(level for level in LEVELS if level in (settings.levels or LEVELS))
     name = f"{layout}-{digest(SIMULATION_VERSION, settings.simulated_subjects, levels)[:8]}"
     root = cache.folder / "demo" / name
+    receipt = root.with_suffix(".sizes")
+
+    def sizes() -> str:
+        return digest([(path.name, path.stat().st_size) for path in files_under(root)])
+
     with cache.lock(root):
-        if not root.exists():
+        if not (root.exists() and receipt.exists() and receipt.read_bytes() == sizes().encode()):
+            shutil.rmtree(root, ignore_errors=True)
             simulate(root, layout, load_head_model(), settings.simulated_subjects, 0, levels)
+            write_text(receipt, sizes())
     return root

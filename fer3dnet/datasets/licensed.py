@@ -125,5 +125,5 @@ def _distances(paths: list[Path], cache: Cache) -> Floats:
                 distances[place] = np.nanmean(np.minimum(np.abs(depth - first), 15))
         return {"distances": distances}
 
-    key = [ALIGNMENT_VERSION, *map(cache.file_digest, paths)]
+    key = [ALIGNMENT_VERSION, *(attempt(cache.file_digest, path) for path in paths)]
     return cache.arrays("sequences", key, compute)["distances"]

@@ -64,7 +64,7 @@ def registered_faces(
         def compute() -> dict[str, Array]:
             scan = read_scan(record.path, record.landmarks)
             with blaming(record.path):
-                return vars(register(align_scan(scan), template, scan.landmarks, weights))
+                return vars(register(align_scan(scan), template, scan.landmarks, weights).checked())
 
         files = map(cache.file_digest, [record.path, record.landmarks or weights])
         entry = cache.arrays("faces", [ALIGNMENT_VERSION, len(template.vertices), *files], compute)

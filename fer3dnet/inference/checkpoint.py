@@ -6,13 +6,14 @@ from typing import Any
 
 import torch
 
-from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.errors import InputError, blaming, check_format
 from fer3dnet.headmodel.face import Anchors
 from fer3dnet.headmodel.template import Template
 from fer3dnet.models.vgg import ModelSettings, Vgg
 from fer3dnet.render.renderer import Renderer
 
 FORMAT_VERSION = 1
+BEST = "best.ckpt"
 SECTION, WEIGHTS, WEIGHT_PREFIX = "fer3dnet", "state_dict", "network."
 
 
@@ -71,8 +72,7 @@ def read_checkpoint(path: Path) -> tuple[Description, Vgg]:
             ) from None
         try:
             section = dict(content)[SECTION]
-            if section["format_version"] > FORMAT_VERSION:
-                raise InputError("it was written by a newer fer3dnet; upgrade to read it")
+            check_format(section["format_version"], FORMAT_VERSION, path)
             anchors, template = (
                 {name: tensor.numpy() for name, tensor in section[part].items()}
                 for part in ("anchors", "template")

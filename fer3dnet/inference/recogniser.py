@@ -16,7 +16,7 @@ from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.hardware import best_device
 from fer3dnet.core.progress import progress
 from fer3dnet.core.threads import thread_map
-from fer3dnet.inference.checkpoint import Description, read_checkpoint
+from fer3dnet.inference.checkpoint import BEST, Description, read_checkpoint
 from fer3dnet.models.vgg import Vgg
 from fer3dnet.scans.read import read_scan
 from fer3dnet.scans.scan import Scan
@@ -111,5 +111,5 @@ def load_model(checkpoint: str | os.PathLike[str], device: str | None = None) ->
     Raises:
         InputError: The file is missing, damaged or holds Python objects.
     """
-    path = Path(checkpoint, "best.ckpt") if Path(checkpoint).is_dir() else Path(checkpoint)
+    path = Path(checkpoint, BEST) if Path(checkpoint).is_dir() else Path(checkpoint)
     return Recogniser(*read_checkpoint(path), torch.device(device) if device else best_device())

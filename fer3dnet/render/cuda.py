@@ -112,25 +112,20 @@ def _draw(
 
 
 @device_function
-def _level(pyramid: Floats, level: int) -> Floats:
-    side = ((pyramid.shape[1] - 1) >> level) + 1
-    return pyramid[level, :side, :side]
-
-
-@device_function
 def _fill_holes(pyramid: Floats) -> None:
+    last = pyramid.shape[1] - 1
     for level in range(1, len(pyramid)):
-        fine, coarse = _level(pyramid, level - 1), _level(pyramid, level)
-        for at in range(cuda.threadIdx.x, len(coarse) ** 2, cuda.blockDim.x):
-            row, col = at // len(coarse), at % len(coarse)
-            coarse[row, col] = _halved(fine, row, col)
+        wide, side = (last >> (level - 1)) + 1, (last >> level) + 1
+        for at in range(cuda.threadIdx.x, side * side, cuda.blockDim.x):
+            row, col = at // side, at % side
+            pyramid[level, row, col] = _halved(pyramid[level - 1, :wide, :wide], row, col)
         cuda.syncthreads()
-    for level in range(len(pyramid) - 1, 0, -1):
-        fine, coarse = _level(pyramid, level - 1), _level(pyramid, level)
-        for at in range(cuda.threadIdx.x, len(fine) ** 2, cuda.blockDim.x):
-            row, col = at // len(fine), at % len(fine)
-            if math.isnan(fine[row, col]):
-                fine[row, col] = _enlarged(coarse, row, col)
+    for level in range(len(pyramid) - 2, -1, -1):
+        side, narrow = (last >> level) + 1, (last >> (level + 1)) + 1
+        for at in range(cuda.threadIdx.x, side * side, cuda.blockDim.x):
+            row, col = at // side, at % side
+            if math.isnan(pyramid[level, row, col]):
+                pyramid[level, row, col] = _enlarged(pyramid[level + 1, :narrow, :narrow], row, col)
         cuda.syncthreads()
 
 

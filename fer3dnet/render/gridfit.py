@@ -1,7 +1,8 @@
 """The paper's surfaces: regularised least squares through scattered points.
 
 The model is that of D'Errico's gridfit, with triangle interpolation and the gradient
-regulariser. Conjugate gradients solve it for all channels together.
+regulariser. Its system is built once for all channels, and solved by conjugate gradients
+from a filled-in first guess.
 """
 
 import numpy as np

@@ -19,7 +19,7 @@ Weights = tuple[float, float, float, float, float, float]
 
 
 @inlined
-def _whole(value: float, limit: np.float32) -> Any:
+def _whole(value: float | np.float32, limit: np.float32) -> Any:
     """Round down and clip to [0, limit], in a way that compiles for the CPU and the GPU alike."""
     return np.float32(np.int32((value if value < limit else limit) if value > 0 else _ZERO))
 

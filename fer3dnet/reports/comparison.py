@@ -17,7 +17,7 @@ Table = list[list[str]]
 
 _SET_NAMES = {"bu3dfe": "BU-3DFE", "bu4dfe": "BU-4DFE", "bosphorus": "Bosphorus"}
 # Runs that differ only in these are repeats of one method.
-_REPEATS = ("seed", "split.seed", "split.only", "scans")
+_REPEATS = ("seed", "split.seed", "split.only", "scans", "subjects", "weights")
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",

@@ -62,6 +62,7 @@ def pooled_metrics(tables: Sequence[Path], folds: Sequence[Mapping[str, Any]]) -
             [int(row["level"]) if row["level"] else None for row in answers],
             classes,
         )
+        pooled[part]["distinct"] = len({row["file"] for row in answers})
         pooled[part] |= {"failed": len(failures), "failures": list(failures.values())}
     return {**pooled, "trainings": len(folds)}
 
@@ -89,6 +90,8 @@ def describe_cases(metrics: Mapping[str, Any]) -> str:
     else:
         people = metrics["subjects"] or "unnamed"
         text = f"{count} {simulated}scans of {people} unseen subject{'s' * (people != 1)}"
+    if (distinct := metrics.get("distinct", metrics["count"])) != metrics["count"]:
+        text = text.replace(count, f"{count} answers on {distinct:,}", 1)
     return text + (f", {metrics['failed']} more could not be used" if metrics["failed"] else "")
 
 

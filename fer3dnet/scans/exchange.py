@@ -8,6 +8,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
+from fer3dnet.scans.mesh import transformed
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.tables import number_rows
 
@@ -30,11 +31,11 @@ def parse_with_trimesh(content: bytes, kind: str) -> Scan:
             fix_texture=False,
             skip_materials=True,
         )
-        vertices, triangles, count = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], 0
+        vertices, triangles, count = [], [np.empty((0, 3), np.int64)], 0
         for node in scene.graph.nodes_geometry:
             placement, name = scene.graph[node]
             part = scene.geometry[name]
-            vertices.append(part.vertices @ placement[:3, :3].T + placement[:3, 3])
+            vertices.append(transformed(part.vertices, placement))
             if isinstance(part, trimesh.Trimesh):
                 triangles.append(part.faces.reshape(-1, 3) + count)
             count += len(part.vertices)

@@ -50,6 +50,11 @@ def grid_triangles(valid: Mask) -> Indices:
     return fan_triangles(grid_polygons(np.ascontiguousarray(valid)))
 
 
+def transformed(points: Floats, matrix: Floats) -> Floats:
+    """Apply a (4, 4) affine matrix to (n, 3) points."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
 def area_vectors(vertices: Floats, triangles: Indices) -> Floats:
     """Return each triangle's (m, 3) normal, as long as its area."""
     first, second, third = vertices[triangles.T]

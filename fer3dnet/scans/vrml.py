@@ -9,7 +9,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
-from fer3dnet.scans.mesh import fan_triangles
+from fer3dnet.scans.mesh import fan_triangles, transformed
 from fer3dnet.scans.numbers import read_numbers
 from fer3dnet.scans.scan import Scan, checked_triangles
 
@@ -109,7 +109,7 @@ def _meshes(node: _Node, placement: Floats) -> Iterator[tuple[Floats, Indices]]:
             if len(points) % 3:
                 raise InputError(f"its {len(points):,} coordinates do not make whole points")
             corners = node.numbers.get(b"coordIndex", np.empty(0)).clip(-2, 2**40).astype(np.int64)
-            yield points.reshape(-1, 3) @ placement[:3, :3].T + placement[:3, 3], corners
+            yield transformed(points.reshape(-1, 3), placement), corners
         else:
             yield from _meshes(child, placement)
 

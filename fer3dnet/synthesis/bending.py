@@ -60,7 +60,9 @@ def bending_energies(
         return reduce(add, (_block_energies(points, nugget, block) for block in part)).cpu().numpy()
 
     # A fixed division of the work keeps the sums the same on any number of cores.
-    parts = [blocks[first::_TASKS] for first in range(min(_TASKS, len(blocks)))]
+    # A GPU gets one thread: torch's first CUDA solve fails if several start it together.
+    tasks = min(_TASKS, len(blocks)) if on.type == "cpu" else 1
+    parts = [blocks[first::tasks] for first in range(tasks)]
     threads = torch.get_num_threads()
     torch.set_num_threads(1 if len(parts) > 1 else threads)
     try:

@@ -65,5 +65,9 @@ def tracking(settings: LoggerSettings, folder: Path, config: dict[str, Any]) -> 
         )
     except wandb.Error as error:
         raise InputError(f"Weights & Biases could not start: {error}") from None
-    with run:
+    exit_code = 1
+    try:  # The run's own context manager would print a traceback.
         yield Tracker(run, settings.images)
+        exit_code = 0
+    finally:
+        run.finish(exit_code)

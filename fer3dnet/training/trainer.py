@@ -13,9 +13,10 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import atomic
 from fer3dnet.core.hardware import best_device, gains_from_bf16
 from fer3dnet.core.progress import progress
+from fer3dnet.inference.checkpoint import BEST
 from fer3dnet.training.module import SCORE, EmotionModule
 
-BEST, LAST = "best.ckpt", "last.ckpt"
+LAST = "last.ckpt"
 
 
 def make_trainer(options: dict[str, Any], folder: Path) -> pl.Trainer:
@@ -38,8 +39,9 @@ def make_trainer(options: dict[str, Any], folder: Path) -> pl.Trainer:
     if options.get("precision") == "auto":
         device = torch.device("cpu") if options.get("accelerator") == "cpu" else best_device()
         options["precision"] = "bf16-mixed" if gains_from_bf16(device) else "32-true"
-    if options.get("max_steps") == 0 or options.get("max_epochs") == 0:
-        raise InputError("trainer.max_steps and trainer.max_epochs must not be 0")
+    limits = [options.get(name) for name in ("max_steps", "max_epochs")]
+    if 0 in limits or set(limits) <= {-1, None}:
+        raise InputError("trainer.max_steps or trainer.max_epochs must be a positive number")
     try:
         return pl.Trainer(**options)
     except (TypeError, ValueError, MisconfigurationException) as error:
@@ -47,17 +49,20 @@ def make_trainer(options: dict[str, Any], folder: Path) -> pl.Trainer:
 
 
 class _Checkpoints(pl.Callback):
-    """Saves the best weights and all that resuming needs, each atomically, after every epoch."""
+    """Saves the best weights and all that resuming needs, each atomically."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         assert isinstance(module, EmotionModule)
         scores = [epoch[SCORE] for epoch in module.history]
-        is_current = scores and module.history[-1]["step"] == trainer.global_step
-        # The best goes first: a run killed between the two repeats the epoch and saves both again.
-        if not scores or (is_current and scores[-1] == max(scores)):
+        if scores and scores[-1] == max(scores):
+            self._save(trainer, BEST, weights_only=True)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        assert isinstance(module, EmotionModule)
+        if not module.history:  # Validation is off, or has not come round yet.
             self._save(trainer, BEST, weights_only=True)
         self._save(trainer, LAST, weights_only=False)
 

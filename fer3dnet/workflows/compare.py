@@ -16,7 +16,9 @@ def compare(folders: list[Path], out: Path | None, metric: str) -> None:
     check_output(out, *TABLE_FORMATS)
     runs: dict[Path, Run] = {}
     for root in folders:
-        if not (found := sorted(state.parent for state in root.rglob(STATE))):
+        if not (
+            found := sorted(file.parent for file in root.rglob(STATE) if read_state(file.parent))
+        ):
             raise InputError("it holds no run", root)
         for folder in found:
             state = read_state(folder)

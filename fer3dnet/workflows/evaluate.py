@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from fer3dnet.core.cache import digest
-from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_csv, write_json
 from fer3dnet.datasets.cases import Cases
 from fer3dnet.inference.recogniser import Recogniser, load_model
 from fer3dnet.reports.report import write_report
 from fer3dnet.reports.results import Result, prediction_rows, summary
-from fer3dnet.workflows.prepare import Scans
 from fer3dnet.workflows.run_folder import FORMAT_VERSION, METRICS, RunFolder
+from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import CommonSettings, EvaluateSettings
 
 
@@ -25,33 +24,23 @@ def evaluate(settings: EvaluateSettings) -> None:
     description = recogniser.description
     trained, split = description.provenance["config"], description.provenance["split"]
     if not settings.data and not settings.cross:
-        sets = {name: trained[name] for name in ("data", "pool", "cross")}
-        settings = EvaluateSettings(**{**dict(settings), **sets})
-    scans = Scans(settings)
+        stored = {name: trained[name] for name in ("data", "pool", "cross")}
+        settings = EvaluateSettings(**{**dict(settings), **stored})
+    sets = Sets(settings)
     weights = [tensor.cpu().numpy() for tensor in recogniser.network.state_dict().values()]
-    folder = RunFolder(settings, digest(scans.digest(), *weights))
+    folder = RunFolder(settings, scans=sets.digest(), weights=digest(*weights))
 
-    seen = description.provenance["scans"]
-    indexes = {"test": scans.data, "cross": scans.cross}
-    # The same names in the same kind of set may be the same people, whatever their files hold.
-    if settings.data and settings.data.kind == trained["data"]["kind"]:
-        same_set = set(split["test"]) & set(scans.data.subjects)
-        tested = same_set or set(scans.data.subjects) - {*split["train"], *split["val"]}
-        indexes["test"] = scans.data.of_subjects(tested)
+    seen = description.provenance["traces"]
     drawing = description.classes, description.renderer, description.anchors
     cases = {}
     with folder.claimed():
-        validation = scans.data.of_subjects(split["val"])
-        if validation.records and set(scans.contents_of(split["val"])) & set(seen["val"]):
-            cases["val"] = scans.cases("val", scans.unseen(validation, seen["train"]), *drawing)
-        for part, index in indexes.items():
+        if set(sets.traces(split["val"])) & set(seen["val"]):
+            validation = sets.unseen(sets.data.of_subjects(split["val"]), seen["train"])
+            cases["val"] = sets.cases("val", validation, *drawing)
+        for part, index in (("test", sets.data), ("cross", sets.cross)):
             if index.records:
-                unseen = scans.unseen(index, seen["train"] + seen["val"])
-                cases[part] = scans.cases(part, unseen, *drawing)
-        if not cases.keys() - {"val"}:
-            raise InputError(
-                "the checkpoint was trained on every subject of data; give another set"
-            )
+                unseen = sets.unseen(index, seen["train"] + seen["val"])
+                cases[part] = sets.cases(part, unseen, *drawing)
         write_json(folder.path / "split.json", split)
         report_scores(folder.path, recogniser, cases, settings)
 

@@ -37,14 +37,19 @@ def inspect(
     if is_dataset:
         _inspect_dataset(path, out, subject_pattern, Cache(cache_dir))
     else:
-        marks = landmark_files([path]).get(path)
-        scan, template = read_scan(path, marks), build_template(SCAN_VERTICES)
-        with blaming(path):
-            surface = align_scan(scan)
-            fit = register(surface, template, scan.landmarks)
-        source = f"guided by {marks.suffix}" if marks else "found automatically"
-        write_bytes(out, scan_picture(surface, fit, template, source))
+        _inspect_scan(path, out)
+
+
+def _inspect_scan(path: Path, out: Path) -> None:
+    marks = landmark_files([path]).get(path)
+    scan, template = read_scan(path, marks), build_template(SCAN_VERTICES)
+    surface = align_scan(scan)
+    fit = register(surface, template, scan.landmarks)
+    source = f"guided by {marks.suffix}" if marks else "found automatically"
+    write_bytes(out, scan_picture(surface, fit, template, source))
     log.info("Wrote %s", out)
+    with blaming(path):
+        fit.checked()
 
 
 def _recognised(path: Path, subject_pattern: str | None, cache: Cache) -> tuple[str, Index]:
@@ -99,3 +104,4 @@ def _inspect_dataset(path: Path, out: Path, subject_pattern: str | None, cache: 
         emotions=EMOTIONS,
         counts={"all": sum(counts.values(), Counter()), **dict(sorted(counts.items()))},
     )
+    log.info("Wrote %s", out)

@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.errors import InputError, blaming, check_format
 from fer3dnet.core.files import write_json, write_text
 from fer3dnet.core.settings import differing_settings
 from fer3dnet.workflows.settings import CommonSettings
@@ -16,19 +16,27 @@ from fer3dnet.workflows.settings import CommonSettings
 FORMAT_VERSION = 1
 STATE, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
 _RESULTS = (METRICS, "*.ckpt", "*.tar", "fold-*/*.ckpt")
-_OTHER_FILES = (CONFIG, "split.json", "predictions.csv", "manifest.csv", "report.html", "trios.png")
+_OTHER_FILES = (
+    STATE,
+    CONFIG,
+    "split.json",
+    "predictions.csv",
+    "manifest.csv",
+    "report.html",
+    "trios.png",
+)
 # Settings that leave the result as it is, and so may change when a run resumes.
 _INCIDENTAL: Any = {"run_dir": True, "cache_dir": True, "logger": True, "training": {"workers"}}
 
 
 class RunFolder:
-    """The folder of one run: a command's settings, on scans with the given content."""
+    """The folder of one run: a command's settings, and hashes of the inputs that they name."""
 
-    def __init__(self, settings: CommonSettings, scans_digest: str) -> None:
+    def __init__(self, settings: CommonSettings, **inputs: str | None) -> None:
         """Raise an InputError if the folder holds anything that this run would replace."""
         self.path, self.settings = settings.run_dir, settings
         self.identity = {
-            "scans": scans_digest,
+            **inputs,
             **settings.model_dump(mode="json", exclude=_INCIDENTAL),
         }
         self._check()
@@ -81,8 +89,9 @@ class RunFolder:
 def read_state(folder: Path) -> dict[str, Any]:
     """Return a folder's run.json, or nothing if it has none."""
     state = read_json(folder / STATE) if (folder / STATE).exists() else {}
-    if state.get("format_version", 0) > FORMAT_VERSION:
-        raise InputError("it was written by a newer fer3dnet; upgrade to read it", folder)
+    if "identity" not in state:
+        return {}
+    check_format(state["format_version"], FORMAT_VERSION, folder)
     return state
 
 

@@ -8,8 +8,8 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_csv, write_json
 from fer3dnet.core.threads import thread_map
 from fer3dnet.synthesis.shards import Shards
-from fer3dnet.workflows.prepare import Scans, checked_splits, synthetic_set
-from fer3dnet.workflows.run_folder import RunFolder
+from fer3dnet.workflows.prepare import checked_splits, run_folder, synthetic_set
+from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import SynthesizeSettings
 
 log = logging.getLogger(__name__)
@@ -17,24 +17,24 @@ log = logging.getLogger(__name__)
 
 def synthesize(settings: SynthesizeSettings) -> None:
     """Export the faces that `train` would use. Run again, it writes the shards that are missing."""
-    scans = Scans(settings)
-    split, *others = checked_splits(scans, settings)
+    sets = Sets(settings)
+    split, *others = checked_splits(sets, settings)
     if others:
         raise InputError(f"the protocol has {1 + len(others)} splits; choose one with split.only=N")
-    folder = RunFolder(settings, scans.digest())
+    folder = run_folder(sets, [split], settings)
     with folder.claimed():
-        parts = {"train": synthetic_set(scans, split, settings)[0]}
+        parts = {"train": synthetic_set(sets, split, settings)[0]}
         if settings.split.kind == "synthetic":
             both = parts["train"].divided(settings.split.train, settings.split.seed)
             parts = dict(zip(("train", "test-shares-subjects"), both, strict=True))
         renderer = settings.render if settings.output.format == "png" else None
-        sets = [
+        exports = [
             Shards(faces, name, settings.output.shard_size, renderer)
             for name, faces in parts.items()
         ]
-        shards = [(each, name) for each in sets for name in each.trios]
+        shards = [(each, name) for each in exports for name in each.trios]
         missing = [(each, name) for each, name in shards if not (folder.path / name).exists()]
-        size = sum(each.estimated_bytes() for each in sets)
+        size = sum(each.estimated_bytes() for each in exports)
         needed, free = size * len(missing) / len(shards), shutil.disk_usage(folder.path).free
         log.info(
             "%s faces take about %s MB in %d shards, of which %d are still to write",
@@ -44,8 +44,8 @@ def synthesize(settings: SynthesizeSettings) -> None:
             raise InputError(f"its disk has only {free / 1e6:,.0f} MB free", folder.path)
         write_json(folder.path / "split.json", split.model_dump())
         thread_map(lambda pair: pair[0].write(folder.path, pair[1]), missing, "Writing shards")
-        rows = chain.from_iterable(each.manifest() for each in sets)
-        header = list(next(sets[0].manifest()))
+        rows = chain.from_iterable(each.manifest() for each in exports)
+        header = list(next(exports[0].manifest()))
         write_csv(
             folder.path / "manifest.csv", chain([header], (list(row.values()) for row in rows))
         )

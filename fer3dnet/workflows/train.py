@@ -13,7 +13,7 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
 from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import embedded_anchors
-from fer3dnet.inference.checkpoint import Description, read_checkpoint
+from fer3dnet.inference.checkpoint import BEST, Description, read_checkpoint
 from fer3dnet.inference.recogniser import Recogniser
 from fer3dnet.models.vgg import feature_side
 from fer3dnet.reports.pictures import trios_picture
@@ -22,10 +22,11 @@ from fer3dnet.training.data import TrioBatches, TrioDataModule
 from fer3dnet.training.module import EmotionModule
 from fer3dnet.training.settings import LoggerSettings
 from fer3dnet.training.tracking import tracking
-from fer3dnet.training.trainer import BEST, LAST, make_trainer
+from fer3dnet.training.trainer import LAST, make_trainer
 from fer3dnet.workflows.evaluate import report_scores
-from fer3dnet.workflows.prepare import Experiment, Scans, checked_splits, prepare_experiment
-from fer3dnet.workflows.run_folder import METRICS, RunFolder, read_json
+from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment, run_folder
+from fer3dnet.workflows.run_folder import METRICS, read_json
+from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import TrainSettings
 
 # How many training images set the network's input statistics.
@@ -48,25 +49,25 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
         from fer3dnet.render.cuda import check_gpu
 
         check_gpu(settings.render, trainer.strategy.root_device)
-    scans = Scans(settings)
-    splits = checked_splits(scans, settings)
+    sets = Sets(settings)
+    splits = checked_splits(sets, settings)
     if trainer.world_size > 1 and (in_sweep or len(splits) > 1):
         raise InputError(
             "a job on several devices trains once, because its other ranks rerun the command. "
             "Start one command for each setting or fold (split.only=N), or use trainer.devices=1"
         )
     if len(splits) == 1:
-        return _train_once(trainer, scans, splits[0], settings)
+        return _train_once(trainer, sets, splits[0], settings)
 
     log.info("This protocol takes %d trainings", len(splits))
-    folder = RunFolder(settings, scans.digest())
+    folder = run_folder(sets, splits, settings)
     with folder.claimed():
         folds = [folder.path / f"fold-{number:03d}" for number in range(len(splits))]
         for number, (split, fold) in enumerate(zip(splits, folds, strict=True)):
             log.info("Training %d of %d", number + 1, len(splits))
             only = settings.split.model_copy(update={"only": number})
             alone = settings.model_copy(update={"run_dir": fold, "split": only})
-            _train_once(make_trainer(settings.trainer, fold), scans, split, alone)
+            _train_once(make_trainer(settings.trainer, fold), sets, split, alone)
         metrics = pooled_metrics(
             [fold / "predictions.csv" for fold in folds],
             [read_json(fold / METRICS) for fold in folds],
@@ -76,8 +77,8 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
     return metrics["val"]["balanced_accuracy"]
 
 
-def _train_once(trainer: pl.Trainer, scans: Scans, split: Split, settings: TrainSettings) -> float:
-    folder, writes = RunFolder(settings, scans.digest()), trainer.is_global_zero
+def _train_once(trainer: pl.Trainer, sets: Sets, split: Split, settings: TrainSettings) -> float:
+    folder, writes = run_folder(sets, [split], settings), trainer.is_global_zero
     if folder.finished:
         log.info(
             "%s has already finished.\n%s", folder.path, summary(read_json(folder.path / METRICS))
@@ -88,7 +89,7 @@ def _train_once(trainer: pl.Trainer, scans: Scans, split: Split, settings: Train
             folder.claimed() if writes else nullcontext(),
             tracking(logger, folder.path, settings.model_dump(mode="json")) as tracker,
         ):
-            experiment = prepare_experiment(scans, split, settings)
+            experiment = prepare_experiment(sets, split, settings)
             if writes:
                 write_json(folder.path / "split.json", split.model_dump())
                 write_bytes(
@@ -96,7 +97,7 @@ def _train_once(trainer: pl.Trainer, scans: Scans, split: Split, settings: Train
                 )
             trainer.loggers = tracker.loggers()
             module = _fit(
-                trainer, _describe(scans, split, experiment, settings), experiment, settings
+                trainer, _describe(sets, split, experiment, settings), experiment, settings
             )
             if not writes:
                 return float("nan")
@@ -107,7 +108,7 @@ def _train_once(trainer: pl.Trainer, scans: Scans, split: Split, settings: Train
                 "count": len(experiment.faces.faces),
                 "trios": len(experiment.faces),
                 "steps": trainer.global_step,
-                **failure_counts(scans.data.skipped, experiment.failures),
+                **failure_counts(sets.data.skipped, experiment.failures),
             }
             picture = folder.path / "trios.png"
             results = report_scores(
@@ -120,12 +121,12 @@ def _train_once(trainer: pl.Trainer, scans: Scans, split: Split, settings: Train
 
 
 def _describe(
-    scans: Scans, split: Split, experiment: Experiment, settings: TrainSettings
+    sets: Sets, split: Split, experiment: Experiment, settings: TrainSettings
 ) -> Description:
     provenance = {
         "config": settings.model_dump(mode="json"),
         "split": split.model_dump(mode="json"),
-        "scans": {"train": scans.contents_of(split.train), "val": scans.contents_of(split.val)},
+        "traces": {"train": sets.traces(split.train), "val": sets.traces(split.val)},
     }
     faces = experiment.faces
     return Description(

@@ -10,12 +10,13 @@ from fer3dnet.align.landmark_examples import random_head
 from fer3dnet.align.landmark_net import LandmarkNet, load_landmark_net, save_landmark_net
 from fer3dnet.align.landmark_training import FaceSource, train_landmark_net
 from fer3dnet.align.pose import align_scan
-from fer3dnet.align.surface import Surface, transformed
+from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.files import check_output
 from fer3dnet.core.threads import thread_map
 from fer3dnet.headmodel.model import load_head_model
+from fer3dnet.scans.mesh import transformed
 from fer3dnet.scans.read import find_scans, landmark_files, read_scan
 
 log = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ from fer3dnet import InputError, Renderer, Scan, find_landmarks, read_scan
 from fer3dnet.align.landmark_net import MIRRORED, SHIPPED_WEIGHTS
 from fer3dnet.align.pose import align_scan
 from fer3dnet.align.register import register
-from fer3dnet.align.surface import render_surfaces, transformed
+from fer3dnet.align.surface import render_surfaces
 from fer3dnet.headmodel.model import INNER_LANDMARKS, load_head_model
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.scans.lm3 import IBUG_POINTS
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.scans.mesh import grid_triangles, transformed
 from fer3dnet.simulate.acting import Actor, draw_manner
 from fer3dnet.simulate.scanner import FIELD
 from tests.helpers import height_field
@@ -107,7 +107,7 @@ def test_mirrored_landmarks_are_each_others_reflections():
 def test_landmarks_of_another_scan_fail_the_registration():
     scan = scanned("neutral")
     with pytest.raises(InputError, match="landmarks do not fit|registration failed"):
-        register(align_scan(scan), build_template(1200), scan.landmarks + [40, -25, 60])
+        register(align_scan(scan), build_template(1200), scan.landmarks + [40, -25, 60]).checked()
 
 
 def solid(mesh):

@@ -38,7 +38,8 @@ def test_predict_and_evaluate_agree_and_need_only_the_checkpoint(run, sets):
 def test_evaluate_alone_repeats_the_runs_own_scores(run):
     command("evaluate", f"checkpoint={run}", "run_dir=out")
     before, after = read_json(run / "metrics.json"), read_json("out/metrics.json")
-    assert all(before[part] == after[part] for part in ("val", "test", "cross"))
+    for part in ("val", "test", "cross"):
+        assert before[part] | {"skipped": {}} == after[part] | {"skipped": {}}
 
 
 def test_evaluate_never_tests_on_people_it_was_trained_on(run, sets):
@@ -54,6 +55,13 @@ def test_evaluate_never_tests_on_people_it_was_trained_on(run, sets):
         read_json(run / "split.json")["test"]
     )
     assert read_json("out/metrics.json")["landmarks"] == "dataset"
+
+
+def test_evaluate_scores_namesakes_in_another_set(run):
+    command("simulate", "other", "--studio", 2, "--field", 0, "--seed", 5)
+    command("evaluate", f"checkpoint={run}", "data=bu3dfe", "data.root=other/studio", "run_dir=out")
+    metrics = read_json("out/metrics.json")
+    assert (metrics["test"]["count"], "val" in metrics) == (26, False)
 
 
 def test_a_bad_scan_is_listed_and_the_rest_of_the_batch_is_done(run, sets):

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import signal
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.datasets import prepare
@@ -122,6 +124,8 @@ def test_bad_and_missing_scans_cost_only_themselves(sets, run, trained_on, capsy
         ("cross.root=x", "cross.root does not apply"),
         ("model.kernal_size=5", "did you mean model.kernel_size"),
         ("+model.kernal_size=5", "model.kernal_size=5: there is no such setting"),
+        ("split.folds=5", "split.folds does not apply"),
+        ("trainer.max_steps=-1", "positive number"),
         ("size=huge", "choose from full, medium, quick"),
         ("model.kernel_size=4", "model.kernel_size=4: it must be odd"),
         ("render.size=16", "at least 32"),
@@ -140,8 +144,50 @@ def test_bad_settings_are_refused_before_any_scan_is_read(sets, override, cause,
     assert not list(Path().iterdir())
 
 
-def test_a_cross_set_cannot_be_the_training_set(sets):
-    assert "not apart" in refusal("train", *sets.tiny, "cross=bu3dfe", f"cross.root={sets.studio}")
+def test_other_scans_of_training_subjects_are_not_a_cross_set(sets):
+    shutil.copytree(sets.studio, "set")
+    for path in Path("set").rglob("*HA03*"):
+        path.rename(path.with_name(path.name.replace("HA03", "AN01")))
+    data = ["data=bu3dfe", "data.root=set", "data.neutral=false", "data.levels=[3]", *TINY]
+    command(
+        "train",
+        *data,
+        "cross=bu3dfe",
+        "cross.root=set",
+        "cross.levels=[1]",
+        "cross.neutral=false",
+        "run_dir=out",
+    )
+    scored = {row["subject"] for row in read_csv("out/predictions.csv") if row["part"] == "cross"}
+    assert set() < scored <= set(read_json("out/split.json")["test"])
+    assert "both hold F0001" in refusal("train", *data, "+data@pool.b=bu3dfe", "pool.b.root=set")
+
+
+def test_an_edited_split_file_makes_another_run(sets, run):
+    split, line = read_json(run / "split.json"), [*sets.tiny, "split=file", "split.path=mine.json"]
+    Path("mine.json").write_text(json.dumps(split))
+    command("train", *line, "run_dir=out")
+    Path("mine.json").write_text(
+        json.dumps(split | {"train": split["test"], "test": split["train"]})
+    )
+    assert "differs in subjects" in refusal("train", *line, "run_dir=out")
+
+
+def test_the_best_checkpoint_may_fall_inside_an_epoch(sets):
+    command(
+        "train", *sets.tiny, "trainer.max_steps=40", "+trainer.val_check_interval=3", "run_dir=out"
+    )
+    best, last = (torch.load(f"out/{name}.ckpt", weights_only=True) for name in ("best", "last"))
+    scores = {epoch["step"]: epoch["val/balanced_accuracy"] for epoch in last["history"]}
+    assert scores[best["global_step"]] == max(scores.values())
+
+
+def test_a_failure_under_the_default_logger_is_one_line(sets):
+    process = start("train", *sets.tiny, "logger=wandb", "training.learning_rate=1e9")
+    output = process.communicate()[0]
+    assert process.returncode == 1
+    assert output.endswith("error: training diverged; lower training.learning_rate\n")
+    assert "Traceback" not in output
 
 
 def test_a_copy_of_a_training_subject_is_not_tested_on(sets, run):

@@ -3,15 +3,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
-from fer3dnet import InputError
+from fer3dnet import InputError, Renderer
 from fer3dnet.core.cache import Cache
 from fer3dnet.datasets.index import index_dataset, pooled
 from fer3dnet.datasets.records import DataSettings
+from fer3dnet.datasets.splits import SplitSettings
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.scans.mesh import grid_polygons
 from fer3dnet.scans.vrml import format_vrml
 from fer3dnet.simulate.scanner import STUDIO
+from tests.helpers import PROJECT
 
 MANIFEST = "file,subject,emotion,level\na/José 1.obj,p1,happy,2\nb.ply,p2,Neutral,\n"
 
@@ -140,3 +143,25 @@ def test_pooled_sets_keep_namesakes_apart():
 def test_simulated_sets_say_so_even_in_part(sets):
     shutil.copytree(sets.studio, "copy")
     assert index_of("bu3dfe", root="copy/F0001").simulated
+
+
+def test_the_benchmarks_sets_are_known_to_be_simulated():
+    Path("set/truth").mkdir(parents=True)
+    assert index_of("bosphorus", "field/bs000/bs000_N_N_0.bnt", root="set/field").simulated
+
+
+def test_a_damaged_demo_set_is_simulated_again(tmp_path):
+    settings, cache = DataSettings(kind="bosphorus", simulated_subjects=1), Cache(tmp_path)
+    whole = index_dataset(settings, cache).records
+    whole[0].path.unlink()
+    assert index_dataset(settings, cache).records == whole
+
+
+def test_python_defaults_are_those_of_the_command_line():
+    def stated(name):
+        return yaml.safe_load((PROJECT / "conf" / f"{name}.yaml").read_text()) | {"seed": 0}
+
+    assert (
+        Renderer(**{k: v for k, v in stated("render/paper").items() if k != "seed"}) == Renderer()
+    )
+    assert SplitSettings(**stated("split/ratio")) == SplitSettings(kind="ratio")

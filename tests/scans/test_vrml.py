@@ -79,6 +79,7 @@ def test_nested_transforms_are_applied_wherever_their_fields_stand():
     ],
     ids=range(9),
 )
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_bad_files_are_refused_with_the_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         parse_vrml(text.encode())

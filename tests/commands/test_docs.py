@@ -1,0 +1,79 @@
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import hydra
+import pytest
+import trimesh
+from omegaconf import OmegaConf
+
+from fer3dnet import read_scan
+from fer3dnet.core.settings import flattened
+from fer3dnet.scans.codes import BU3DFE_CODES
+from tests.helpers import PROJECT, TINY, command
+
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("experiments", "outputs", "datasets", "simulation")),
+]
+# What makes a documented command tiny, if it holds the key.
+SHRINK = {
+    "split=li2": ["split.subjects=8", "split.folds=4", "split.only=0"],
+    "search=optuna": ["hydra.sweeper.n_trials=1"],
+    "train-landmarks": ["--steps", "2"],
+    "simulate": ["--studio", "1", "--field", "1"],
+}
+NEEDS_HARDWARE = {"trainer=ddp", "hydra/launcher=submitit_slurm"}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (PROJECT / page).read_text("utf-8"), re.S)
+
+
+@pytest.fixture
+def documented_files(sets):
+    Path("data").mkdir()
+    Path("data/BU-3DFE").symlink_to(sets.studio)
+    Path("data/Bosphorus").symlink_to(sets.field)
+    scan, rows = read_scan(sets.mesh), ["file,subject,emotion"]
+    trimesh.Trimesh(scan.vertices, scan.triangles).export("scan.obj")
+    for emotion, code in BU3DFE_CODES.items():
+        for path in sets.studio.glob(f"*/*_{code}0*.wrl"):
+            (folder := Path("data/emotions", emotion, path.parent.name)).mkdir(parents=True)
+            shutil.copy(path, folder)
+            rows.append(f"BU-3DFE/{path.parent.name}/{path.name},{path.parent.name},{emotion}")
+    Path("data/scans.csv").write_text("\n".join(rows))
+
+
+def test_every_documented_command_runs(documented_files):
+    lines = [
+        line
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.replace("\\\n", " ").replace("/data/", "data/").splitlines()
+        if line.startswith("fer3dnet ")
+    ]
+    assert len(lines) > 20
+    for line in lines:
+        words = shlex.split(line.replace("seed=0,1,2", "seed=0"), comments=True)[1:]
+        words += [more for key in SHRINK.keys() & set(words) for more in SHRINK[key]]
+        if words[0] in ("train", "prepare", "synthesize"):
+            words += [*TINY, *(["split.train=0.7"] if "data=bosphorus" in words else [])]
+        if NEEDS_HARDWARE & set(words):  # Only their settings can be checked.
+            words = [word for word in words if word != "-m"] + ["--cfg", "all"]
+        command(*words)
+    for block in blocks("docs/outputs.md", "python"):
+        exec(block, names := {})
+    assert names["verdict"].emotion
+    assert "model.kernel\\_size=7" in Path("table2.tex").read_text("utf-8")
+
+
+def test_the_reference_names_every_setting_and_choice():
+    reference = (PROJECT / "docs/configuration.md").read_text("utf-8")
+    with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
+        settings = flattened(OmegaConf.to_container(hydra.compose("train")))
+    elsewhere = ("data.", "split.", "trainer.", "logger.")
+    names = [name for name in settings if not name.startswith(elsewhere)]
+    names += [path.stem for path in PROJECT.glob("conf/*/*.yaml")]
+    assert [name for name in names if f"`{name}`" not in reference] == []

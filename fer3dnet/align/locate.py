@@ -53,7 +53,7 @@ def _search_view(
     pixels = vertices.copy()
     pixels[:, :2] = (vertices[:, :2] + reach_mm) / CELL_MM
     depth = draw_depth(pixels, triangles, cells, cells)
-    noses = _bumps(depth)
+    noses = _bumps(depth, _NOSES if rolls > 1 else 4 * _NOSES)
     poses: Floats = np.tile(np.eye(4), (len(noses), rolls, 1, 1))
     turns = np.outer(np.arange(rolls) * 2 * np.pi / rolls, [0, 0, 1])
     poses[:, :, :3, :3], poses[:, :, :3, 3] = (
@@ -69,8 +69,8 @@ def _search_view(
     return poses[plausible], scores[plausible]
 
 
-def _bumps(depth: Floats) -> Floats:
-    """Return the (n, 3) points in mm that stand out most from the surface all round them."""
+def _bumps(depth: Floats, count: int) -> Floats:
+    """Return (n, 3) points in mm: the foremost, and those that stand out most all round."""
     known = ~np.isnan(depth)
     smooth = uniform_filter(filled(depth), 3)
     around = np.pad(smooth, 6, mode="edge")
@@ -84,7 +84,10 @@ def _bumps(depth: Floats) -> Floats:
     height = smooth - np.max(across, axis=0) / 2
     # The rim of a cliff, such as a chin above the neck, stands out more than any nose.
     height -= np.clip(np.max(across, axis=0) - np.min(across, axis=0) - 40, 0, None) / 4
-    height = np.where(uniform_filter(known.astype(np.float32), 9) > 0.8, height, 0)
+    inland = uniform_filter(known.astype(np.float32), 9) > 0.8
+    height = np.where(inland, height, 0)
+    if inland.any():  # A flat nose hardly stands out, but is still in front.
+        height.flat[np.where(inland, smooth, -np.inf).argmax()] = np.inf
     row, col = np.nonzero((height == maximum_filter(height, 7)) & (height > 2))
-    best = np.argsort(-height[row, col])[:_NOSES]
+    best = np.argsort(-height[row, col])[:count]
     return np.c_[col * CELL_MM, row * CELL_MM, smooth[row, col]][best]

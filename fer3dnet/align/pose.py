@@ -47,8 +47,8 @@ def align_scan(scan: Scan, anchors: Anchors | None = None) -> Surface:
                 break
         if fit < LEAST_FIT:
             raise InputError(
-                f"no face was found in it: {fit:.0%} of the mean face fits at best, "
-                f"and {LEAST_FIT:.0%} is needed"
+                f"no face was found in it: its likeness to one is {np.floor(100 * fit) / 100} "
+                f"at best, and {LEAST_FIT} is needed"
             )
         if not len(scan.triangles):
             triangles = seen_triangles(scan.vertices, triangles, pose)

@@ -15,7 +15,7 @@ from fer3dnet.headmodel.template import build_template
 from fer3dnet.scans.lm3 import IBUG_POINTS
 from fer3dnet.scans.mesh import grid_triangles, transformed
 from fer3dnet.simulate.acting import Actor, draw_manner
-from fer3dnet.simulate.scanner import FIELD
+from fer3dnet.simulate.scanner import FIELD, STUDIO
 from tests.helpers import height_field
 
 RENDERER = Renderer(size=96)
@@ -64,6 +64,17 @@ def test_a_scan_renders_alike_with_either_landmark_scheme_and_with_none(sets):
     for marks in (np.where(named, scan.landmarks, np.nan), None):
         other = Scan(scan.vertices, scan.triangles, marks)
         assert np.abs(image_of(other) - image_of(scan)).mean() < 0.001
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_face_whose_nose_hardly_stands_out_is_found(seed):
+    rng, model = np.random.default_rng(seed), load_head_model()
+    head = model.neutral.copy()
+    head[:, 2] -= 9 * np.exp(-(((head - head[model.landmarks[30]]) / [16, 22, 30]) ** 2).sum(1))
+    grid, marks = STUDIO.scan(model, head, rng)
+    valid = np.isfinite(grid[..., 2])
+    surface = align_scan(Scan(grid[valid], grid_triangles(valid)))
+    assert np.linalg.norm(surface.placement[:3, 3] - marks[30]) < 8
 
 
 def test_spikes_do_not_reach_the_image():

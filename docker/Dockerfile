@@ -19,8 +19,9 @@ ENTRYPOINT ["fer3dnet"]
 CMD ["--help"]
 
 FROM base AS cpu
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" "torch==2.13.0" \
+# The address of PyTorch's CPU-only index keeps several GB of CUDA libraries out of the image.
+ARG TORCH_INDEX
+RUN PIP_EXTRA_INDEX_URL="$TORCH_INDEX" pip install --no-cache-dir "torch==2.13.0" \
     && pip install --no-cache-dir "/opt/fer3dnet[onnx,optuna]"
 USER 1000
 

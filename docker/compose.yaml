@@ -12,7 +12,7 @@ x-common: &common
 services:
   cpu:
     <<: *common
-    build: {context: .., dockerfile: docker/Dockerfile, target: cpu}
+    build: {context: .., dockerfile: docker/Dockerfile, target: cpu, args: [TORCH_INDEX]}
   cuda:
     <<: *common
     build: {context: .., dockerfile: docker/Dockerfile, target: cuda}

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from itertools import repeat
 from pathlib import Path
 
 import hydra
@@ -46,7 +45,7 @@ class _Stopwatch(pl.Callback):
 class _ConstantBatch(TrioDataModule):
     def train_dataloader(self) -> Iterable[Batch]:
         batch = {name: tensor.to(best_device()) for name, tensor in self.batches[0].items()}
-        return list(repeat(batch, self.settings.epoch_steps))
+        return DataLoader([batch] * self.settings.epoch_steps, batch_size=None)
 
 
 class _PngFiles(torch.utils.data.Dataset):

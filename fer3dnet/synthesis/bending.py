@@ -21,7 +21,8 @@ NEIGHBOURS = 64
 _NUGGET = 1e-13
 # Kernel entries worked on at once: what stays in a CPU's cache, and what keeps a GPU busy.
 _ENTRIES = {"cpu": 2**19, "cuda": 2**26}
-_SINGLE_PRECISION_PIVOT = 1e-5
+# The least pivot, relative to what cancelled, at which single precision is good to about 0.1%.
+_SINGLE_PRECISION_PIVOT = 1.5e-5
 _TASKS = 16
 
 
@@ -125,7 +126,9 @@ def _whitened_squares(local: Tensor, sources: Tensor, nugget: Tensor, own: int) 
         whitened = torch.cat([-rows @ barycentric, rows], 2) @ targets
     if local.dtype == torch.float32:
         least = factor.diagonal(dim1=1, dim2=2).amin(1).square()
-        failed |= ~(least > _SINGLE_PRECISION_PIVOT * to_basis.abs().amax((1, 2)))
+        # Rounding errors scale with the terms that cancelled in the matrix.
+        cancelled = (barycentric.abs().sum(2) * coupling.abs().amax(2)).amax(1)
+        failed |= ~(least > _SINGLE_PRECISION_PIVOT * cancelled)
     # The kernel above is twice r^2 log r.
     squares = 2 * whitened.square().sum(1).view(len(sources), -1, 3).sum(2)
     return squares.masked_fill_(failed[:, None] > 0, torch.nan)

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.threads import thread_map
 from fer3dnet.scans.mesh import farthest_points
 
 BLOCK_SIZE = 128
@@ -83,15 +84,16 @@ def _strained_neighbours(
     Inside a mouth, what is near in one face can be far in the mean.
     """
     usual = np.linalg.norm(mean[nearest] - mean[added, None], axis=2).mean(1)
-    rows, cols = [], []
-    for face in faces:
+
+    def pairs(face: Floats) -> Indices:
         moved = (face - mean).astype(np.float32)
-        strain = np.abs(moved[nearest] - moved[added, None]).max((1, 2))
-        if len(strained := np.flatnonzero(strain > 0.7 * usual)):
-            found = KDTree(face[present], balanced_tree=False).query(face[added[strained]], 24)[1]
-            rows.append(np.repeat(strained, 24))
-            cols.append(present[found].ravel())
-    row, col = (np.concatenate([np.empty(0, int), *part]) for part in (rows, cols))
+        strain = np.abs(moved.take(nearest.T, 0) - moved[added]).max(0).max(1)
+        if not len(strained := np.flatnonzero(strain > 0.7 * usual)):
+            return np.empty((2, 0), np.int64)
+        found = KDTree(face[present], balanced_tree=False).query(face[added[strained]], 24)[1]
+        return np.array([np.repeat(strained, 24), present[found].ravel()])
+
+    row, col = np.hstack(thread_map(pairs, list(faces)))
     return sparse.csr_array((np.ones(len(row), bool), (row, col)), (len(added), len(mean)))
 
 

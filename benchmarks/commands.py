@@ -1,6 +1,5 @@
 """Whole commands in fresh processes, start-up included."""
 
-import os
 import subprocess
 import sys
 import time
@@ -10,14 +9,10 @@ from benchmarks.harness import Bench, report
 
 def _time(label: str, *arguments: object) -> None:
     start, line = time.perf_counter(), [sys.executable, "-m", "fer3dnet", *map(str, arguments)]
-    with subprocess.Popen(
-        line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as run:
-        messages = run.stderr.read()
-        _, status, usage = os.wait4(run.pid, 0)
-    if status:
-        sys.exit(f"{label} failed:\n{messages}")
-    report(label, f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1e6:.1f} GB")
+    run = subprocess.run(line, capture_output=True, text=True, check=False)
+    if run.returncode:
+        sys.exit(f"{label} failed:\n{run.stderr}")
+    report(label, f"{time.perf_counter() - start:.2f} s")
 
 
 def commands(bench: Bench) -> None:

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import eigsh
 
 from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.threads import one_blas_thread
 from fer3dnet.headmodel.face import FaceModel, face_model, rigid_motions
 from fer3dnet.scans.mesh import area_vectors
 
@@ -36,6 +37,7 @@ class ShapePrior:
 
 
 @cache
+@one_blas_thread()
 def shape_prior() -> ShapePrior:
     """Build the prior of the embedded face."""
     face = face_model()

@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -28,14 +28,20 @@ def thread_map(
     """Apply `function` on all cores, keeping the order. With a `label`, show progress."""
     workers = min(thread_count(), len(items))
     with ExitStack() as stack:
-        # BLAS gets one thread for each of ours, which also keeps its sums the same on any cores.
-        stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        stack.enter_context(one_blas_thread())
         results: Iterable[Result] = map(function, items)
         if workers > 1:
             pool = ThreadPoolExecutor(workers)
             stack.callback(pool.shutdown, cancel_futures=True)
             results = pool.map(function, items)
         return list(progress(label, len(items), results) if label else results)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Leave the cores to our own threads, and keep BLAS's sums the same on any number of them."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 @cache

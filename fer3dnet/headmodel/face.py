@@ -1,12 +1,13 @@
 """The face of the embedded head, as one sheet that spans the mouth and the eyes."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.cache import digest
+from fer3dnet.core.threads import one_blas_thread
 from fer3dnet.headmodel.model import EMBEDDED, HeadModel, load_head_model
 from fer3dnet.scans.mesh import farthest_points, vertex_normals
 
@@ -58,8 +59,8 @@ class Anchors:
         return Anchors(*parts, self.modes[:0, :count])
 
     def digest(self) -> str:
-        """Hash the content, for cache keys."""
-        return digest(*(getattr(self, field.name) for field in fields(self)))
+        """Hash the anchors for cache keys, whatever signs and last digits LAPACK gave the modes."""
+        return digest(self.points, np.linalg.norm(self.modes, axis=(1, 2)).round().tolist())
 
 
 @cache
@@ -81,6 +82,7 @@ def face_model() -> FaceModel:
 
 
 @cache
+@one_blas_thread()
 def embedded_anchors() -> Anchors:
     """Return anchors that count for less where expressions move the skin."""
     face = face_model()

@@ -229,8 +229,11 @@ def test_help_imports_no_torch_and_geometry_no_framework():
     assert not imported("from fer3dnet import *") & {"pytorch_lightning", "hydra", "wandb"}
 
 
-def test_numba_compiles_nothing_the_second_time(sets, run, monkeypatch):
+def test_later_processes_compile_and_prepare_nothing_again(sets, run, monkeypatch):
     finish(start("train", *sets.tiny, "cache_dir=first"))
+    entries = set(Path("first").rglob("*.npz"))
+    finish(start("prepare", *sets.tiny, "cache_dir=first"))
+    assert set(Path("first").rglob("*.npz")) == entries
     monkeypatch.setenv("NUMBA_DEBUG_CACHE", "1")
     output = finish(start("train", *sets.tiny, "cache_dir=second"))
     assert "data loaded" in output

@@ -57,8 +57,8 @@ def test_a_run_folder_holds_what_the_docs_promise(run):
 
 
 def test_the_papers_recipe_learns_from_the_demos_own_scans():
-    demo = ["data.simulated_subjects=30", "data.levels=[4]", "synthesis.vertices=2000"]
-    command("train", *demo, "trainer.max_steps=300", "logger=none", "run_dir=out")
+    demo = ["data.simulated_subjects=80", "synthesis.vertices=1500"]
+    command("train", *demo, "trainer.max_steps=600", "logger=none", "run_dir=out")
     assert read_json("out/metrics.json")["test"]["balanced_accuracy"] > 0.35
 
 

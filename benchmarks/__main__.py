@@ -24,6 +24,8 @@ MODULES = {
     "landmarks": "alignment",
     "invariance": "alignment",
     "training": "training",
+    "descriptors": "baseline",
+    "cascade": "baseline",
     "commands": "commands",
 }
 
@@ -43,7 +45,10 @@ report("Machine", f"{thread_count()} {platform.machine()} cores, BLAS {', '.join
 with tempfile.TemporaryDirectory() as scratch:
     bench = Bench(options.sets.absolute(), Path(scratch), options.checkpoint, options.real_scans)
     for name in options.names or MODULES:
-        if name in ("correspondence", "landmarks") and not (bench.root / "truth").is_dir():
+        if (
+            name in ("correspondence", "landmarks", "cascade")
+            and not (bench.root / "truth").is_dir()
+        ):
             report(name, "not run: the sets have no truth folder")
         elif name == "invariance" and not bench.checkpoint:
             report(name, "not run: it needs --checkpoint")

@@ -18,7 +18,7 @@ from fer3dnet.core.hardware import best_device
 from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.inference.checkpoint import Description
 from fer3dnet.render.png import channels_png
-from fer3dnet.training.data import Batch, TrioBatches, TrioDataModule
+from fer3dnet.training.data import Batch, Batches, FaceDataModule
 from fer3dnet.training.module import EmotionModule
 from fer3dnet.training.trainer import make_trainer
 from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment
@@ -42,7 +42,7 @@ class _Stopwatch(pl.Callback):
             self.seconds = _wait() - self.start
 
 
-class _ConstantBatch(TrioDataModule):
+class _ConstantBatch(FaceDataModule):
     def train_dataloader(self) -> Iterable[Batch]:
         batch = {name: tensor.to(best_device()) for name, tensor in self.batches[0].items()}
         return DataLoader([batch] * self.settings.epoch_steps, batch_size=None)
@@ -65,6 +65,7 @@ def training(bench: Bench) -> None:
     on_gpu = torch.cuda.is_available()
     steps, size = (200, "full") if on_gpu else (70, "medium")
     overrides = [
+        "recipe=paper",
         "data=bu3dfe",
         f"data.root='{bench.root}/studio'",
         "split.train=0.12",
@@ -73,18 +74,20 @@ def training(bench: Bench) -> None:
     overrides += [f"run_dir={bench.scratch}/steps", f"cache_dir={bench.scratch}/cache"]
     with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
         config = hydra.compose("train", [*overrides, f"trainer.max_steps={steps}"])
-    settings = TrainSettings(**OmegaConf.to_container(config, resolve=True))
+    values = OmegaConf.to_container(config, resolve=True)
+    del values["size"]
+    settings = TrainSettings(**values)
     sets = Sets(settings)
     split = checked_splits(sets, settings)[0].model_copy(update={"test": ()})
     experiment = prepare_experiment(sets, split, settings)
-    faces, batch_size = experiment.faces, settings.training.batch_size
+    faces, batch_size = experiment.training.meshes, settings.training.batch_size
     description = Description(
         faces.classes, settings.model, settings.render, embedded_anchors(), faces.template, {}
     )
 
-    def speed(kind: type[TrioDataModule], **changes: bool) -> float:
+    def speed(kind: type[FaceDataModule], **changes: bool) -> float:
         changed, watch = settings.training.model_copy(update=changes), _Stopwatch()
-        batches = TrioBatches(faces, settings.render, batch_size, 0)
+        batches = Batches(experiment.training.stream, batch_size, 0)
         module = EmotionModule(description, changed, 0)
         module.network.initialise(batches[0]["image"])
         trainer = make_trainer({**settings.trainer, "callbacks": [watch]}, settings.run_dir)
@@ -102,7 +105,7 @@ def training(bench: Bench) -> None:
         variants["training.render_on_gpu=true"] = {"render_on_gpu": True}
         _gpu_rendering(experiment, settings)
     for name, changes in variants.items():
-        ours = speed(TrioDataModule, **changes)
+        ours = speed(FaceDataModule, **changes)
         report(
             f"Training, {name}",
             f"{ours:,.0f} images/s; {ours / constant:.0%} of constant; {ours / plain:.1f} times "
@@ -114,7 +117,7 @@ def _plain_loop(
     bench: Bench, description: Description, experiment: Experiment, batch_size: int, steps: int
 ) -> float:
     device, paths = best_device(), [bench.scratch / f"{number}.png" for number in range(256)]
-    images = experiment.faces.images(experiment.faces.draw(0, 0, len(paths)), description.renderer)
+    images = experiment.training.stream.batch(0, 0, len(paths))[0]
     for path, image in zip(paths, images, strict=True):
         path.write_bytes(channels_png(image, rgb=True))
     ours = description.network()
@@ -137,7 +140,7 @@ def _plain_loop(
 def _gpu_rendering(experiment: Experiment, settings: TrainSettings) -> None:
     from fer3dnet.render.cuda import CudaMixer
 
-    faces = experiment.faces
+    faces = experiment.training.meshes
     mixer = CudaMixer(faces.faces, faces.template.triangles, settings.render, best_device())
     trios = torch.from_numpy(faces.trios[faces.draw(0, 0, 1024)]).cuda()
     taken = seconds(lambda: (mixer(trios), _wait()), 5)

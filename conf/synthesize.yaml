@@ -1,6 +1,7 @@
 defaults:
   - train
   - _self_
+  - override recipe: paper
 
 output:
   format: png  # png for rendered images, or mesh for PLY files.

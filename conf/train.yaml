@@ -10,7 +10,8 @@ defaults:
   - logger: wandb
   - _self_
   - size: quick
-  - recipe: paper
+  - recipe: robust
+  - ablation: null
   - experiment: null
   - search: null
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fer3dnet.align.landmarks import find_landmarks
     from fer3dnet.core.errors import InputError
-    from fer3dnet.inference.recogniser import load_model
+    from fer3dnet.inference.loading import load_model
     from fer3dnet.render.renderer import Renderer
     from fer3dnet.scans.read import read_scan
     from fer3dnet.scans.scan import Scan
@@ -29,7 +29,7 @@ _MODULES = {
     "Scan": "scans.scan",
     "bending_energies": "synthesis.bending",
     "find_landmarks": "align.landmarks",
-    "load_model": "inference.recogniser",
+    "load_model": "inference.loading",
     "read_scan": "scans.read",
 }
 

@@ -6,7 +6,7 @@ import pytest
 
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.simulate.layouts import simulate
-from tests.helpers import TINY, command
+from tests.helpers import NARROW, SMALL, TINY, command
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,15 +26,17 @@ def sets(tmp_path_factory):
     """Small simulated sets, under a name with a space and an accent."""
     root = tmp_path_factory.mktemp("données 3D")
     studio, field = root / "studio", root / "field"
-    simulate(studio, "bu3dfe", load_head_model(), subjects=8, seed=1, levels=(3,))
-    simulate(field, "bosphorus", load_head_model(), subjects=9, seed=1)
+    simulate(studio, "bu3dfe", load_head_model(), subjects=8, seed=1, levels=(3,), textures=True)
+    simulate(field, "bosphorus", load_head_model(), subjects=9, seed=1, textures=True)
     data = ["data=bu3dfe", f"data.root={studio}"]
     return SimpleNamespace(
         studio=studio,
         field=field,
         mesh=studio / "F0001" / "F0001_SU03WH_F3D.wrl",
         grid=min(field.rglob("*N_N_0.bnt")),
+        data=data,
         tiny=[*data, *TINY],
+        robust=[*data, *NARROW, *SMALL],
         cross=["cross=bosphorus", f"cross.root={field}"],
     )
 
@@ -45,6 +47,19 @@ def run(sets, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     command("train", *sets.tiny, *sets.cross, "trainer.max_steps=60", f"run_dir={folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def robust_run(sets, tmp_path_factory):
+    """The folder of a finished run of the default recipe."""
+    folder = tmp_path_factory.mktemp("robust")
+    command("train", *sets.robust, *sets.cross, "trainer.max_steps=60", f"run_dir={folder}")
+    return folder
+
+
+@pytest.fixture(params=["run", "robust_run"])
+def any_run(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -12,17 +12,17 @@ from fer3dnet.cli.main import main
 from fer3dnet.scans.mesh import grid_triangles
 
 PROJECT = Path(__file__).parents[1]
-TINY = [
+SMALL = [
     "synthesis.vertices=1200",
     "render.size=32",
-    "model.width=0.0625",
-    "model.hidden=32",
     "training.batch_size=14",
     "training.epoch_steps=20",
     "trainer.max_steps=4",
     "trainer.accelerator=cpu",
     "logger=none",
 ]
+NARROW = ["model.width=0.0625", "model.hidden=32"]
+TINY = ["recipe=paper", *NARROW, *SMALL]
 
 
 def command(*arguments):

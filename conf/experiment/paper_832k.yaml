@@ -4,6 +4,7 @@ defaults:
   - override /data: bu3dfe
   - override /split: synthetic
   - override /size: full
+  - override /recipe: paper
 
 training:
   epoch_steps: 9750  # Each of the 624,000 faces once.

@@ -1,4 +1,5 @@
-size: 224  # Pixels a side.
+kind: frontal
+size: ${size.frontal_pixels}  # Pixels a side.
 field_mm: 168
 angles: polar  # polar is |atan2(ny, nx)| and asin(nz); seamless is atan2(nx, nz) and asin(ny).
 scaling: minmax  # minmax stretches each image; fixed keeps physical ranges.

@@ -1,8 +1,11 @@
-# @package _global_
-# The paper's scale, for a GPU: the groups' own defaults, and 1,280,000 faces.
-training:
-  batch_size: 64
-  epoch_steps: 1000
-  learning_rate: 1e-4
-trainer:
-  max_steps: 20000
+# The paper's scale, for a GPU.
+name: full
+vertices: 15000
+frontal_pixels: 224
+map_pixels: 96
+rescans: 4
+backbone_pixels: 224
+vgg: {width: 1.0, hidden: 1024}
+compact: {width: 1.0, hidden: 256}
+paper: {steps: 20000, epoch_steps: 1000, batch_size: 64, learning_rate: 1e-4}
+robust: {steps: 5000, epoch_steps: 1000, batch_size: 256, learning_rate: 1e-3}

@@ -1,15 +1,11 @@
-# @package _global_
-# About 20 minutes of training on 2 cores.
-synthesis:
-  vertices: 8000
-render:
-  size: 96
-model:
-  width: 0.25
-  hidden: 512
-training:
-  batch_size: 32
-  epoch_steps: 1000
-  learning_rate: 5e-4
-trainer:
-  max_steps: 10000
+# Up to about 20 minutes of training on 2 cores.
+name: medium
+vertices: 8000
+frontal_pixels: 96
+map_pixels: 48
+rescans: 3
+backbone_pixels: 96
+vgg: {width: 0.25, hidden: 512}
+compact: {width: 0.25, hidden: 128}
+paper: {steps: 10000, epoch_steps: 1000, batch_size: 32, learning_rate: 5e-4}
+robust: {steps: 3000, epoch_steps: 500, batch_size: 64, learning_rate: 2e-3}

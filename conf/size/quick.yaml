@@ -1,15 +1,11 @@
-# @package _global_
-# A few minutes on 2 cores.
-synthesis:
-  vertices: 4000
-render:
-  size: 64
-model:
-  width: 0.125
-  hidden: 256
-training:
-  batch_size: 32
-  epoch_steps: 300
-  learning_rate: 1e-3
-trainer:
-  max_steps: 3000
+# A few minutes on 2 cores. The other groups take their values from this table.
+name: quick
+vertices: 4000
+frontal_pixels: 64
+map_pixels: 48
+rescans: 1
+backbone_pixels: 64
+vgg: {width: 0.125, hidden: 256}
+compact: {width: 0.125, hidden: 128}
+paper: {steps: 3000, epoch_steps: 300, batch_size: 32, learning_rate: 1e-3}
+robust: {steps: 1200, epoch_steps: 300, batch_size: 64, learning_rate: 2e-3}

@@ -1,4 +1,6 @@
-vertices: 15000  # P, the template's size.
+kind: trios
+vertices: ${size.vertices}  # P, the template's size.
+choice: different  # By bending energy; or random; or single, for the real faces unmixed.
 energy: sparse  # sparse, or dense for the exact solve.
 neighbours: 64  # For sparse.
 rims: keep  # drop leaves the mouth, the eyes and their rims out of the energy.

@@ -4,7 +4,7 @@ devices: 1
 num_nodes: 1
 strategy: auto
 precision: auto  # bf16-mixed where the hardware has it, and otherwise 32-true.
-max_steps: -1  # The size sets it.
+max_steps: -1  # The recipe and the size set it.
 max_epochs: -1
 limit_train_batches: null
 accumulate_grad_batches: 1

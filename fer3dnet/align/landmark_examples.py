@@ -9,14 +9,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 
 from fer3dnet.align.landmark_net import network_view
-from fer3dnet.align.surface import COLS, ROWS, TIP_COL, TIP_ROW, draw_surface
+from fer3dnet.align.rescan import holes
+from fer3dnet.align.surface import COLS, GRID_X, GRID_Y, ROWS, TIP_COL, draw_surface
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.headmodel.model import NOSE_TIP, HeadModel
 from fer3dnet.render.raster import filled
 from fer3dnet.simulate.acting import Actor, draw_manner, smooth_noise
-
-_Y, _X = (np.mgrid[:ROWS, :COLS] - [[[TIP_ROW]], [[TIP_COL]]]).astype(np.float32)
 
 
 def random_head(model: HeadModel, rng: np.random.Generator) -> Floats:
@@ -61,11 +60,10 @@ def example(
     side, reach = rng.uniform(64, 110), rng.uniform(82, 135)
     lost = (
         np.isnan(depth)
-        | ((_X / side) ** 2 + (_Y / reach) ** 2 > 1)
+        | ((GRID_X / side) ** 2 + (GRID_Y / reach) ** 2 > 1)
         | (depth < -rng.uniform(70, 130))
     )
-    for x, y in marks[rng.integers(17, 68, rng.poisson(1.5))]:
-        lost |= ((_X - x) / rng.uniform(1, 8)) ** 2 + ((_Y - y) / rng.uniform(1, 5)) ** 2 < 1
+    lost |= holes(marks, 1.5, rng)
     depth = filled(depth)
     # Real faces have deeper or shallower features than the model's, and folds and wrinkles.
     depth += rng.uniform(-0.25, 0.5) * np.clip(depth - gaussian_filter(depth, 6, truncate=2), -5, 5)
@@ -85,7 +83,7 @@ def _folds(rng: np.random.Generator) -> Floats:
     """Return a few curved steps and grooves in mm, alike on both sides."""
     total = np.zeros((ROWS, TIP_COL + 1), np.float32)
     for _ in range(rng.integers(5)):
-        x, y = _X[:, TIP_COL:] - rng.uniform(0, 50), _Y[:, TIP_COL:] - rng.uniform(-55, 70)
+        x, y = GRID_X[:, TIP_COL:] - rng.uniform(0, 50), GRID_Y[:, TIP_COL:] - rng.uniform(-55, 70)
         angle = rng.uniform(0, np.pi)
         along = x * float(np.cos(angle)) + y * float(np.sin(angle))
         across = y * float(np.cos(angle)) - x * float(np.sin(angle))

@@ -95,13 +95,18 @@ def save_landmark_net(network: LandmarkNet, path: Path) -> None:
 @cache
 def load_landmark_net(path: Path = SHIPPED_WEIGHTS) -> LandmarkNet:
     """Read weights that `save_landmark_net` wrote."""
-    with torch.device("meta"):  # Leaves the caller's random numbers untouched.
-        network = LandmarkNet()
     with blaming(path), path.open("rb") as file:
         try:
             arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
             check_format(int(arrays.pop("format_version")), FORMAT_VERSION, path)
-            network.load_state_dict({k: torch.tensor(v) for k, v in arrays.items()}, assign=True)
+            return landmark_net_of({name: torch.tensor(array) for name, array in arrays.items()})
         except (KeyError, RuntimeError, BadZipFile):
             raise InputError("it does not hold the weights of a landmark network") from None
+
+
+def landmark_net_of(weights: dict[str, Tensor]) -> LandmarkNet:
+    """Return the network with these weights, ready to find landmarks."""
+    with torch.device("meta"):  # Leaves the caller's random numbers untouched.
+        network = LandmarkNet()
+    network.load_state_dict(weights, assign=True)
     return network.eval()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from fer3dnet.align.fit import fit_face
-from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net, mirrored, network_view
+from fer3dnet.align.landmark_net import LandmarkNet, load_landmark_net, mirrored, network_view
 from fer3dnet.align.pose import align_scan
 from fer3dnet.align.surface import Surface, sample
 from fer3dnet.core.arrays import Floats
@@ -33,18 +33,18 @@ def find_landmarks(scan: Scan | Floats, weights: str | os.PathLike[str] | None =
         InputError: The scan shows no face, or too little of one.
     """
     surface = align_scan(replace(scan, landmarks=None) if isinstance(scan, Scan) else Scan(scan))
-    marks = fit_without_landmarks(surface, Path(weights) if weights else None)
+    marks = fit_without_landmarks(surface, load_landmark_net(Path(weights)) if weights else None)
     marks = marks[face_model().landmarks]
     gaps = sample(surface.depth, marks) - marks[:, 2]
     marks[:, 2] += np.where(np.abs(gaps) < 2, gaps, 0)
     return transformed(marks, surface.placement)
 
 
-def fit_without_landmarks(surface: Surface, weights: Path | None = None) -> Floats:
+def fit_without_landmarks(surface: Surface, network: LandmarkNet | None = None) -> Floats:
     """Return the face model's (n, 3) vertices in mm, fitted from the network's landmarks."""
     view = torch.from_numpy(network_view(surface.depth))
     with torch.inference_mode():
-        found = load_landmark_net(weights or SHIPPED_WEIGHTS)(torch.stack([view, view.flip(1)]))
+        found = (network or load_landmark_net())(torch.stack([view, view.flip(1)]))
         flat = ((found[:1] + mirrored(found[1:]))[0] / 2).numpy()
     marks = np.c_[flat, sample(filled(surface.depth), flat)]
     return fit_face(surface, marks, FOUND_LANDMARK_MM)

@@ -1,7 +1,7 @@
 """Dense correspondence: one template, laid on every scan."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -14,6 +14,9 @@ from fer3dnet.headmodel.face import face_model
 from fer3dnet.headmodel.template import Template
 from fer3dnet.render.raster import filled
 from fer3dnet.scans.mesh import area_vectors, transformed
+
+if TYPE_CHECKING:
+    from fer3dnet.align.landmark_net import LandmarkNet
 
 MAX_RESIDUAL_MM = 1.5
 MAX_LANDMARK_MISS_MM = 5
@@ -59,7 +62,7 @@ def register(
     surface: Surface,
     template: Template,
     landmarks: Floats | None = None,
-    weights: Path | None = None,
+    network: "LandmarkNet | None" = None,
 ) -> Registration:
     """Deform the template onto a posed scan.
 
@@ -68,7 +71,7 @@ def register(
         template: The mesh to deform.
         landmarks: (68, 3) in the scan's own frame, NaN where unknown. If there are none, the
             landmark network supplies them.
-        weights: That network's weights, if not the shipped ones.
+        network: That network, if not the shipped one.
 
     Returns:
         The fit, however poor. `checked` refuses a poor one.
@@ -77,7 +80,7 @@ def register(
     if landmarks is None:
         from fer3dnet.align.landmarks import fit_without_landmarks  # Imports torch.
 
-        fitted = fit_without_landmarks(surface, weights)
+        fitted = fit_without_landmarks(surface, network)
     else:
         posed = transformed(landmarks, np.linalg.inv(surface.placement))
         fitted = fit_face(surface, posed, PLACED_LANDMARK_MM)

@@ -16,6 +16,7 @@ from fer3dnet.scans.mesh import grid_triangles, transformed
 
 # The grid has one cell a millimetre, and the nose tip at this column and row.
 COLS, ROWS, TIP_COL, TIP_ROW = 193, 225, 96, 120
+GRID_Y, GRID_X = (np.mgrid[:ROWS, :COLS] - [[[TIP_ROW]], [[TIP_COL]]]).astype(np.float32)
 NEAREST_MM, FARTHEST_MM = 35, -125
 SMOOTHING_MM = 0.9
 SPIKE_MM = 1.5
@@ -48,15 +49,18 @@ def render_surfaces(surfaces: Sequence[Surface], renderer: Renderer) -> Floats:
 
 @cache
 def _grid() -> tuple[Floats, Indices]:
-    rows, cols = np.mgrid[:ROWS, :COLS].reshape(2, -1)
-    points = np.c_[cols - TIP_COL, rows - TIP_ROW].astype(np.float32)
+    points = np.c_[GRID_X.ravel(), GRID_Y.ravel()]
     return points, grid_triangles(np.ones((ROWS, COLS), bool)).astype(np.int32)
 
 
 def draw_surface(vertices: Floats, triangles: Indices, placement: Floats) -> Floats:
     """Draw a mesh on the grid that the (4, 4) `placement` lays on it."""
-    pixels = _to_pixels(np.asarray(vertices, np.float64), np.linalg.inv(placement))
-    return draw_depth(pixels, triangles, ROWS, COLS)
+    return draw_depth(grid_pixels(vertices, placement), triangles, ROWS, COLS)
+
+
+def grid_pixels(vertices: Floats, placement: Floats) -> Floats:
+    """Return the (n, 3) column, row and z on that grid; NaN for what is far from the face."""
+    return _to_pixels(np.asarray(vertices, np.float64), np.linalg.inv(placement))
 
 
 def clean_depth(vertices: Floats, triangles: Indices, placement: Floats) -> Floats:

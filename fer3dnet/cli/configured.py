@@ -14,11 +14,13 @@ from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError
@@ -36,11 +38,15 @@ log = logging.getLogger(__name__)
 def run_configured(command: str, arguments: list[str]) -> None:
     """Run one job, or with -m a sweep of them."""
     arguments = list(map(_quoted, arguments))
+    if command == "ablate":
+        return _ablate(arguments)
     is_sweep = bool({"-m", "--multirun"} & set(arguments))
     if not any(argument.startswith("run_dir=") for argument in arguments):
         # A sweep's folder follows from its command, so that running it again skips what is done.
         now = f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
         arguments.append(f"run_dir=runs/{f'sweep-{digest(arguments)[:8]}' if is_sweep else now}")
+    if {"-c", "--cfg"} & set(arguments):
+        arguments.append("--resolve")
     # Hydra's parser wants all the overrides side by side.
     flags_first = sorted(arguments, key=lambda word: bool(re.match(r"[^-=][^=]*=|~", word)))
     job = _Job(command, tuple(arguments), tuple(sys.argv))
@@ -53,6 +59,30 @@ def run_configured(command: str, arguments: list[str]) -> None:
             entry()
     except (HydraException, OmegaConfBaseException) as error:
         raise InputError(_explained(error, command)) from None
+    return None
+
+
+def _ablate(arguments: list[str]) -> None:
+    """Sweep over the files of conf/ablation, and tabulate the runs even if some failed."""
+    given = {argument.partition("=")[0]: argument for argument in arguments}
+    if fixed := sorted(given.keys() & {"recipe", "synthesis", "render", "model"}):
+        raise InputError(f"each row of the ablation chooses its own {fixed[0]}; leave that out")
+    usual = {
+        "ablation": "glob(*)",
+        "seed": "0,1,2",
+        "run_dir": f"runs/ablation-{digest(arguments)[:8]}",
+    }
+    arguments = [*arguments, *(f"{k}={v}" for k, v in usual.items() if k not in given)]
+    if "run_dir" not in given:
+        given["run_dir"] = arguments[-1]
+    folder = Path(OverridesParser.create().parse_override(given["run_dir"]).value())  # type: ignore[arg-type]
+    try:
+        run_configured("train", ["-m", *arguments])
+    finally:
+        if any(folder.glob("*/metrics.json")):
+            from fer3dnet.workflows.compare import compare
+
+            compare([folder], folder / "ablation.md", "balanced_accuracy")
 
 
 @dataclass(frozen=True)
@@ -70,6 +100,7 @@ class _Job:
             if missing := sorted(OmegaConf.missing_keys(config)):
                 raise InputError(f"give {' and '.join(f'{key}=...' for key in missing)}")
             values: Any = OmegaConf.to_container(config, resolve=True)
+            values.pop("size", None)  # A table, from which the other groups have taken theirs.
             if in_sweep:
                 values["run_dir"] = Path(values["run_dir"], self._name())
             # Lightning starts its other ranks by running the whole command line again.
@@ -97,6 +128,11 @@ class _Job:
                 from fer3dnet.workflows.train import train
 
                 return train(checked, in_sweep)
+            case "baseline":
+                options = _checked(settings.BaselineSettings, values)
+                from fer3dnet.workflows.baseline import baseline
+
+                return baseline(options)
             case "prepare":
                 from fer3dnet.workflows.prepare import prepare
 
@@ -116,14 +152,17 @@ def _checked(kind: type[Checked], values: dict[str, Any]) -> Checked:
     try:
         return kind(**values)
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, problem['loc']))}={problem['input']}: "
-            + problem["msg"]
-            .removeprefix("Value error, ")
-            .replace("Extra inputs are not permitted", "there is no such setting")
-            for problem in error.errors()
-        )
-        raise InputError("; ".join(problems)) from None
+        raise InputError("; ".join(_problem(each, values) for each in error.errors())) from None
+
+
+def _problem(problem: ErrorDetails, values: dict[str, Any]) -> str:
+    place, cause = list(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+    if len(place) > 2 and place[1] == values[place[0]].get("kind"):
+        del place[1]  # pydantic names the kind that it chose.
+    if isinstance(problem["input"], dict):
+        return f"{'.'.join(place)}: {cause}" if place else cause
+    cause = cause.replace("Extra inputs are not permitted", "there is no such setting")
+    return f"{'.'.join(place)}={problem['input']}: {cause}"
 
 
 def _quoted(argument: str) -> str:
@@ -149,11 +188,12 @@ def _explained(error: Exception, command: str) -> str:
         config = hydra.compose(command, return_hydra_config=True)
     defaults: Any = OmegaConf.to_container(config)
     groups = [name for name in defaults.pop("hydra")["runtime"]["choices"] if "/" not in name]
-    known = [*groups, *flattened(defaults)]
+    known = [*groups, *(name for name in flattened(defaults) if not name.startswith("size."))]
     group, _, name = key.partition(".")
     choices = (files(CONFIGS) / group.replace("cross", "data")).iterdir() if group in groups else ()
     if any(re.search(rf"^{re.escape(name)}:", file.read_text("utf-8"), re.M) for file in choices):
-        return f"{key} does not apply to the chosen {group}; choose another with {group}=NAME"
+        other = f"{group}=NAME" + " or recipe=NAME" * (group in ("synthesis", "render", "model"))
+        return f"{key} does not apply to the chosen {group}; choose another with {other}"
     message = f"there is no setting {key}"
     if close := difflib.get_close_matches(key, known, 1, 0.8):
         return f"{message}; did you mean {close[0]}?"

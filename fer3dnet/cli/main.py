@@ -14,6 +14,8 @@ CONFIGURED = {
     "evaluate": "score a checkpoint on labelled scans",
     "prepare": "register scans and pick trios ahead of training",
     "synthesize": "export the synthetic faces for other tools",
+    "ablate": "tabulate what each part of the default recipe adds",
+    "baseline": "train and test the descriptors and SVMs of Li et al.",
 }
 
 
@@ -97,6 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--seed", type=_whole(0), default=0)
     add("--head-model", type=Path, metavar="FILE.npz", help="in place of the embedded one")
+    add("--textures", action="store_true", help="photograph each scan, for baseline")
 
     add = command("compare", "tabulate runs, with their spread and paired differences")
     add("folders", type=Path, nargs="+", metavar="RUN_OR_SWEEP_DIR")

@@ -50,7 +50,7 @@ def index_dataset(settings: DataSettings, cache: Cache) -> Index:
             for record in index.records
         ]
         _check_spelling(index.subjects)
-        _select(index, settings)
+        index = _selected(index, settings)
         if not index.records:
             raise InputError(f"found {index}; {settings.kind} needs {_EXPECTED[settings.kind]}")
     folders = {folder for record in index.records for folder in record.path.parents}
@@ -104,18 +104,19 @@ def _check_spelling(subjects: list[str]) -> None:
             )
 
 
-def _select(index: Index, settings: DataSettings) -> None:
+def _selected(index: Index, settings: DataSettings) -> Index:
     if settings.levels is not None:
         wanted = (None, *settings.levels)
-        index.keep([r for r in index.records if r.level in wanted], "at other levels")
+        index = index.only([r for r in index.records if r.level in wanted], "at other levels")
     if not settings.neutral:
-        index.keep([r for r in index.records if r.emotion != "neutral"], "neutral")
+        index = index.only([r for r in index.records if r.emotion != "neutral"], "neutral")
     if settings.complete_subjects:
         shown: dict[str | None, set[str]] = defaultdict(set)
         for record in index.records:
             shown[record.subject].add(record.emotion)
         complete: list[Record] = [r for r in index.records if shown[r.subject] >= set(EMOTIONS[1:])]
-        index.keep(complete, "of subjects who lack an emotion")
+        index = index.only(complete, "of subjects who lack an emotion")
+    return index
 
 
 def _simulated_root(settings: DataSettings, cache: Cache) -> Path:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -39,6 +39,13 @@ def aligned_surfaces(
     records: Sequence[Record], anchors: Anchors, use_landmarks: bool, cache: Cache
 ) -> Prepared[Surface]:
     """Pose each scan, starting from its landmark file only if `use_landmarks`."""
+    return prepare_each(surface_reader(anchors, use_landmarks, cache), records, "Aligning scans")
+
+
+def surface_reader(
+    anchors: Anchors, use_landmarks: bool, cache: Cache
+) -> Callable[[Record], Surface]:
+    """Return a function that poses one scan."""
     settings = [ALIGNMENT_VERSION, anchors.digest()]
 
     def surface(record: Record) -> Surface:
@@ -48,9 +55,9 @@ def aligned_surfaces(
             return vars(align_scan(read_scan(*files), anchors))
 
         entry = cache.arrays("surfaces", [*settings, *map(cache.file_digest, files)], compute)
-        return Surface(**_restored(entry))
+        return restored(Surface, entry)
 
-    return _each(surface, records, "Aligning scans")
+    return surface
 
 
 def registered_faces(
@@ -58,28 +65,31 @@ def registered_faces(
 ) -> Prepared[Registration]:
     """Lay the template on each scan, guided by its landmark file or else by the network."""
     weights = weights or SHIPPED_WEIGHTS
-    load_landmark_net(weights)  # Wrong weights are one error, not one for each scan.
+    network = load_landmark_net(weights)  # Wrong weights are one error, not one for each scan.
 
     def registration(record: Record) -> Registration:
         def compute() -> dict[str, Array]:
             scan = read_scan(record.path, record.landmarks)
             with blaming(record.path):
-                return vars(register(align_scan(scan), template, scan.landmarks, weights).checked())
+                return vars(register(align_scan(scan), template, scan.landmarks, network).checked())
 
         files = map(cache.file_digest, [record.path, record.landmarks or weights])
         entry = cache.arrays("faces", [ALIGNMENT_VERSION, len(template.vertices), *files], compute)
-        return Registration(**_restored(entry))
+        return restored(Registration, entry)
 
-    return _each(registration, records, "Registering scans")
-
-
-def _restored(entry: Mapping[str, Array]) -> dict[str, Any]:
-    return {name: value if np.ndim(value) else float(value) for name, value in entry.items()}
+    return prepare_each(registration, records, "Registering scans")
 
 
-def _each(
+def restored(kind: type[Item], entry: Mapping[str, Array]) -> Item:
+    """Rebuild a record of arrays and numbers from its entry in the cache."""
+    values = (entry[name] for name in kind.__annotations__)
+    return kind(*(value if np.ndim(value) else float(value) for value in values))
+
+
+def prepare_each(
     function: Callable[[Record], Item], records: Sequence[Record], label: str
 ) -> Prepared[Item]:
+    """Work on every scan, on all cores. One that fails is logged and listed."""
     prepared: Prepared[Item] = Prepared([], [], [])
     results = thread_map(lambda record: attempt(function, record), records, label)
     for record, result in zip(records, results, strict=True):

@@ -63,10 +63,16 @@ class Index:
         wanted = set(subjects)
         return Index([r for r in self.records if r.subject in wanted], simulated=self.simulated)
 
-    def keep(self, records: list[Record], reason: str) -> None:
-        """Narrow the index to `records`, counting the others under `reason`."""
-        self.skipped = self.skipped + Counter({reason: len(self.records) - len(records)})
-        self.records = records
+    def of_emotions(self, emotions: Collection[str]) -> "Index":
+        """Return the scans that a classifier of some emotions can be scored on."""
+        return self.only(
+            [r for r in self.records if r.emotion in emotions], "of untrained emotions"
+        )
+
+    def only(self, records: list[Record], reason: str) -> "Index":
+        """Return some of the records, counting the others under `reason`."""
+        skipped = self.skipped + Counter({reason: len(self.records) - len(records)})
+        return Index(records, skipped, self.simulated)
 
     def __str__(self) -> str:
         people = f"{len(self.subjects)} subjects" if self.subjects else "unnamed subjects"

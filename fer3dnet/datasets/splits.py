@@ -62,7 +62,7 @@ def make_splits(index: Index, settings: SplitSettings) -> list[Split]:
         if len(split.train) < 3:
             raise InputError(
                 f"the split leaves {len(split.train)} of {len(subjects)} subjects for training "
-                f"({len(split.val)} validate and {len(split.test)} test), and a trio needs three"
+                f"({len(split.val)} validate and {len(split.test)} test), and three are needed"
             )
     return splits
 

@@ -26,6 +26,10 @@ class FaceModel(HeadModel):
         """Say which (m,) triangles cover the mouth or an eye, where there is no skin."""
         return np.isin(self.triangles, np.concatenate(self.rims, axis=None)).sum(1) == 3
 
+    def with_jaw_open(self, weight: float) -> Floats:
+        """Return the (n, 3) mean face in mm, with its lips apart."""
+        return self.neutral + weight * self.expression[self.expression_names.index("jawOpen")]
+
     def skin_normals(self) -> Floats:
         """Return the (n, 3) unit normals of the neutral skin."""
         return vertex_normals(self.neutral, self.triangles[~self.spans_opening()])

@@ -42,13 +42,17 @@ class Template:
         """Interpolate (n, k) values from the face model's vertices to the template's (P, k)."""
         return np.einsum("pc,pck->pk", self.weights, values[self.corners])
 
+    def with_jaw_open(self, weight: float) -> Floats:
+        """Return the (P, 3) mean face in mm, with its lips apart."""
+        return self.carry(face_model().with_jaw_open(weight))
+
 
 @cache
 def build_template(count: int) -> Template:
     """Sample the embedded face at `count` vertices."""
     face = face_model()
     # Sampled with the lips apart, so that vertices are left over to line an open mouth.
-    parted = face.neutral + 0.25 * face.expression[face.expression_names.index("jawOpen")]
+    parted = face.with_jaw_open(0.25)
     areas = np.linalg.norm(area_vectors(parted, face.triangles), axis=1).astype(np.float64)
     spacing = np.sqrt(areas.sum() / count)
 

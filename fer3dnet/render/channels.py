@@ -14,8 +14,8 @@ _ATAN = tuple(np.float32(c) for c in (0.0208351, -0.085133, 0.180141, -0.3302995
 
 
 @inlined
-def _atan2(y: float, x: float) -> float:
-    # Unlike the C library's, this one vectorises.
+def atan2(y: float, x: float) -> float:
+    """Unlike the C library's, this one vectorises."""
     steep = abs(y) > abs(x)
     ratio = (abs(x) if steep else abs(y)) / ((abs(y) if steep else abs(x)) + _TINY)
     t = ratio * ratio
@@ -28,9 +28,9 @@ def _atan2(y: float, x: float) -> float:
 @inlined
 def normal_angles(x: float, y: float, z: float, seamless: bool) -> tuple[float, float]:
     """Return the azimuth and elevation, in radians, of a normal of any length."""
-    azimuth = _atan2(x if seamless else abs(y), z if seamless else x)
+    azimuth = atan2(x if seamless else abs(y), z if seamless else x)
     across = math.sqrt(x * x + (z * z if seamless else y * y))
-    return azimuth, _atan2(y if seamless else z, across)
+    return azimuth, atan2(y if seamless else z, across)
 
 
 @kernel

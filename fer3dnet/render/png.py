@@ -9,7 +9,7 @@ from fer3dnet.core.arrays import Floats
 
 
 def channels_png(image: Floats, rgb: bool) -> bytes:
-    """Encode a (3, n, n) image in [0, 1] as one RGB picture, or as three greys side by side."""
+    """Encode (channels, n, n) values in [0, 1] as greys side by side, or three of them as RGB."""
     levels = (image * 255 + 0.5).astype(np.uint8)
     picture = Image.fromarray(np.dstack(list(levels)) if rgb else np.hstack(list(levels)))
     picture.save(file := io.BytesIO(), "png", compress_level=1)

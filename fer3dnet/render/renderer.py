@@ -41,6 +41,7 @@ class Renderer(Settings):
         smoothness: For `gridfit`, the weight of bending against misfit.
     """
 
+    kind: Literal["frontal"] = "frontal"
     size: int = Field(default=224, ge=8, le=2048)
     field_mm: PositiveFloat = 168
     angles: Literal["polar", "seamless"] = "polar"
@@ -96,6 +97,11 @@ class Renderer(Settings):
             gridfit(pixels[used], values, self.size, self.smoothness) if used.any() else np.nan
         )
 
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The channels, rows and columns of an image."""
+        return len(CHANNELS), self.size, self.size
+
     @cached_property
     def fixed_ranges(self) -> Floats:
         """The (3, 2) values that map to 0 and 1; empty if each image is stretched to its own."""
@@ -106,13 +112,16 @@ class Renderer(Settings):
     def masks(self) -> tuple[Mask, Mask]:
         """The pixels that are shown, and their corners."""
         centres = ((np.arange(self.size) + 0.5) / self.size - 0.5) * self.field_mm
-        x, y = centres, -centres[:, None]
-        side, up, down = self.mask_mm or (np.inf,) * 3
-        # Squarer above than below, as the brows are wider than the chin.
-        power = np.where(y > 0, 3.5, 2.0)
-        shown = np.abs(x / side) ** power + np.abs(y / np.where(y > 0, up, down)) ** power <= 1
+        shown = inside_oval(centres, -centres[:, None], self.mask_mm or (np.inf,) * 3)
         padded = np.pad(shown, 1)
         return shown, padded[1:, 1:] | padded[:-1, 1:] | padded[1:, :-1] | padded[:-1, :-1]
+
+
+def inside_oval(x: Floats, y: Floats, reach_mm: tuple[float, ...]) -> Mask:
+    """Say which places, in mm, lie in an oval that reaches so far to each side, up and down."""
+    side, up, down = reach_mm
+    power = np.where(y > 0, 3.5, 2.0)  # Squarer above, as the brows are wider than the chin.
+    return np.abs(x / side) ** power + np.abs(y / np.where(y > 0, up, down)) ** power <= 1
 
 
 @kernel

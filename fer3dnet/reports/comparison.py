@@ -17,7 +17,8 @@ Table = list[list[str]]
 
 _SET_NAMES = {"bu3dfe": "BU-3DFE", "bu4dfe": "BU-4DFE", "bosphorus": "Bosphorus"}
 # Runs that differ only in these are repeats of one method.
-_REPEATS = ("seed", "split.seed", "split.only", "scans", "subjects", "weights")
+_REPEATS = ("seed", "split.seed", "split.only", "scans", "subjects", "textures", "weights")
+_CONDITIONS = ("data.", "pool.", "cross.", "split.", "eval.")
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -35,21 +36,18 @@ class Run:
     settings: Mapping[str, Any]
     metrics: Mapping[str, Any]
     split: Mapping[str, Any]
+    label: str = "fer3dnet"
 
     @property
     def pairing(self) -> str:
         """Equal for runs with the same scans, people and seed, whose scores can be subtracted."""
-        return repr((self.settings["scans"], self.settings.get("seed"), self.split))
+        trainings = self.metrics.get("trainings", 1)
+        return repr((self.settings["scans"], self.settings.get("seed"), self.split, trainings))
 
 
 def comparison_table(runs: Sequence[Run], metric: str) -> Table:
     """Return a header, and a row for each method on each set that it was tested on."""
-    differing = [n for n in differing_settings([run.settings for run in runs]) if n not in _REPEATS]
-    methods: dict[str, list[Run]] = defaultdict(list)
-    for run in runs:
-        flat = flattened(run.settings)
-        label = " ".join(f"{name}={flat[name]}" for name in differing if name in flat)
-        methods[label or "fer3dnet"].append(run)
+    methods = _methods(runs)
     table = [[
         "Method", "Dataset", "Expressions", "Train:test", "Runs",
         f"{metric.replace('_', ' ').capitalize()}, %", "95% interval", "Paired difference",
@@ -72,6 +70,23 @@ def comparison_table(runs: Sequence[Run], metric: str) -> Table:
             ])  # fmt: skip
             reference = reference or paired
     return table
+
+
+def _methods(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """Name runs by their label, and by the settings that tell them from others of that label."""
+    labels = {run.label: [r.settings for r in runs if r.label == run.label] for run in runs}
+    anywhere = differing_settings([run.settings for run in runs])
+    within = {label: differing_settings(each) for label, each in labels.items()}
+    methods: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        words = [
+            f"{name}={value}"
+            for name, value in flattened(run.settings).items()
+            if name in anywhere and name not in _REPEATS
+            if name in within[run.label] or name.startswith(_CONDITIONS)
+        ]
+        methods[" ".join([run.label] * (len(labels) > 1 or not words) + words)].append(run)
+    return methods
 
 
 def _setting(run: Run, part: str) -> list[str]:

@@ -1,16 +1,23 @@
 """Pictures of faces and of training, as PNG bytes."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
+from fer3dnet.align.views import View, channel_names, named_greys
 from fer3dnet.core.arrays import Floats
-from fer3dnet.render.renderer import CHANNELS, Renderer
+from fer3dnet.headmodel.template import Template
+from fer3dnet.render.renderer import Renderer
+from fer3dnet.synthesis.streams import FaceSet, MappedStream, Stream
 from fer3dnet.synthesis.synthetic import SyntheticSet
+from fer3dnet.synthesis.wide import WideSet
+
+# Four titles, their (4, P, 3) meshes, and a network's input.
+_Row = tuple[list[str], Floats, Floats]
 
 # Draws faces for people to look at, not for a network.
 PORTRAIT = Renderer(
@@ -54,20 +61,42 @@ def png(figure: Figure) -> bytes:
     return file.getvalue()
 
 
-def trios_picture(faces: SyntheticSet, renderer: Renderer) -> bytes:
-    """Show each emotion's most different trio, its mean, and what the network is given."""
-    strongest = {group.emotion: number for number, group in enumerate(faces.groups)}
-    figure, panels = picture_grid(len(strongest), 7)
-    for row, group in zip(panels, strongest.values(), strict=True):
-        first = faces.starts[group]
-        meshes = np.r_[faces.faces[faces.trios[first]], faces.face(first)[None]]
-        people = [faces.subjects[face] for face in faces.trios[first]]
-        greys = [*shaded(PORTRAIT(meshes, faces.template.triangles))]
-        greys += [*faces.images(np.array([first]), renderer)[0]]
-        titles = [*people, f"mean: {faces.groups[group]}", *CHANNELS]
-        for panel, grey, title in zip(row, greys, titles, strict=True):
+def faces_picture(meshes: FaceSet, template: Template, stream: Stream) -> bytes:
+    """Show, for each emotion, faces that are mixed or were, and what the network is given."""
+    rows = list(
+        _trio_rows(meshes, stream)
+        if isinstance(meshes, SyntheticSet)
+        else _wide_rows(meshes, stream)
+    )
+    view = stream.mapper if isinstance(stream, MappedStream) else stream.renderer
+    figure, panels = picture_grid(len(rows), 4 + len(channel_names(view)))
+    for row, (titles, faces, image) in zip(panels, rows, strict=True):
+        channels = named_greys(view, image)
+        greys = [*shaded(PORTRAIT(faces, template.triangles)), *channels.values()]
+        for panel, grey, title in zip(row, greys, [*titles, *channels], strict=True):
             show(panel, grey, title)
     return png(figure)
+
+
+def _trio_rows(meshes: SyntheticSet, stream: Stream) -> Iterator[_Row]:
+    """The first trio of each emotion's strongest group, and its mean."""
+    assert isinstance(stream.faces, SyntheticSet)
+    for group in {group.emotion: number for number, group in enumerate(meshes.groups)}.values():
+        first = meshes.starts[group]
+        titles = [*(meshes.subjects[face] for face in meshes.trios[first])]
+        faces = np.r_[meshes.faces[meshes.trios[first]], meshes.face(first)[None]]
+        (image,) = stream.images(stream.faces.face(first)[None])
+        yield [*titles, f"mean: {meshes.groups[group]}"], faces, image
+
+
+def _wide_rows(meshes: WideSet, stream: Stream) -> Iterator[_Row]:
+    """A real face of each emotion, and three new ones. The image is of the last."""
+    count = len(meshes.classes)
+    mixed, images = meshes.mixed(0, 0, 3 * count)[0], stream.batch(0, 0, 3 * count)[0]
+    for label, emotion in enumerate(meshes.classes):
+        real = meshes.emotions.index(emotion)
+        faces = np.r_[meshes.faces[real][None], mixed[label::count]]
+        yield [meshes.subjects[real], *[f"new: {emotion}"] * 3], faces, images[label - count]
 
 
 def curves_picture(history: Sequence[Mapping[str, float]]) -> bytes:
@@ -86,13 +115,18 @@ def curves_picture(history: Sequence[Mapping[str, float]]) -> bytes:
     return png(figure)
 
 
-def saliency_picture(image: Floats, saliency: Floats) -> bytes:
-    """Show a (3, n, n) input's elevation channel, plain and under its (n, n) saliency."""
+def saliency_picture(view: View, image: Floats, saliency: Floats) -> bytes:
+    """Show the upward slope of an input, plain and under its (rows, cols) saliency."""
+    greys = named_greys(view, image)
+    grey = greys.get("elevation", greys.get("normal y"))
+    assert grey is not None
+    heat = gaussian_filter(saliency, len(saliency) / 64) * image.any(0)
     figure, ((plain, lit),) = picture_grid(1, 2, 1.3)
     figure.set_figheight(1.3)
     figure.subplots_adjust(0, 0, 1, 1, 0)
-    heat = gaussian_filter(saliency, len(saliency) / 64) * image.any(0)
-    show(plain, image[2])
-    show(lit, image[2])
-    lit.imshow(heat, cmap="inferno", alpha=0.75)
+    show(plain, grey)
+    show(lit, grey)
+    lit.imshow(
+        heat if heat.shape == grey.shape else np.c_[heat[:, ::-1], heat], cmap="inferno", alpha=0.75
+    )
     return png(figure)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fer3dnet.datasets.cases import Images
 from fer3dnet.inference.recogniser import Recogniser
 from fer3dnet.reports.pages import write_page
 from fer3dnet.reports.pictures import curves_picture, saliency_picture
@@ -19,50 +20,46 @@ _PACKAGES = ("fer3dnet", "torch", "pytorch-lightning", "numpy", "scipy", "numba"
 
 def write_report(
     path: Path,
-    recogniser: Recogniser,
-    results: Mapping[str, Result],
     metrics: Mapping[str, Any],
+    split: Mapping[str, Any],
     config: str,
     history: Sequence[Mapping[str, float]] = (),
-    trios: bytes | None = None,
+    mistakes: Mapping[str, Any] | None = None,
+    **sections: Any,
 ) -> None:
-    """Write report.html. Curves and trios appear only if the run trained."""
+    """Write report.html. Of `trios`, `tables` and `ranking`, it shows the sections given."""
     write_page(
         path,
         "report.html",
         name=path.parent.name,
         metrics=metrics,
-        parts={PART_TITLES[part]: metrics[part] for part in results},
-        split=recogniser.description.provenance["split"],
-        mistakes={
-            PART_TITLES[part]: _worst_mistakes(recogniser, result)
-            for part, result in results.items()
-            if part != "val"
-        },
+        parts={title: metrics[part] for part, title in PART_TITLES.items() if part in metrics},
+        split=split,
+        mistakes={PART_TITLES[part]: cases for part, cases in (mistakes or {}).items()},
         curves=curves_picture(history) if history else None,
-        trios=trios,
         config=config,
         versions={"Python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
         describe_cases=describe_cases,
         describe_score=describe_score,
+        **sections,
     )
 
 
-def _worst_mistakes(recogniser: Recogniser, result: Result) -> list[dict[str, Any]]:
+def worst_mistakes(recogniser: Recogniser, result: Result, draw: Images) -> list[dict[str, Any]]:
     """Describe the wrong answers that were given with the most confidence."""
     chances, labels = result.probabilities, result.cases.labels
     wrong = np.flatnonzero(chances.argmax(1) != labels)
     worst = wrong[np.argsort(-chances[wrong].max(1), kind="stable")[:MISTAKES]]
     if not len(worst):
         return []
-    images = result.cases.images(worst)
+    images = draw(worst)
     return [
         {
             "name": Path(result.cases.names[case]).name,
             "truth": result.classes[labels[case]],
             "said": result.classes[chances[case].argmax()],
             "confidence": chances[case].max(),
-            "picture": saliency_picture(image, saliency),
+            "picture": saliency_picture(recogniser.description.view, image, saliency),
         }
         for case, image, saliency in zip(worst, images, recogniser.saliency(images), strict=True)
     ]

@@ -32,6 +32,7 @@ class Result:
         cases = self.cases
         return {
             **score(cases.labels, self.probabilities, cases.subjects, cases.levels, self.classes),
+            "distinct": len(cases) if cases.shares_subjects else len(set(cases.names)),
             "simulated": cases.simulated,
             "shares_subjects": cases.shares_subjects,
             **failure_counts(cases.skipped, cases.failures),
@@ -106,7 +107,7 @@ def describe_score(metrics: Mapping[str, Any], name: str) -> str:
 
 def summary(metrics: Mapping[str, Any]) -> str:
     """Write the contents of metrics.json for a terminal."""
-    lines, classes = [], metrics["classes"]
+    lines, classes = [*metrics.get("notes", [])], metrics["classes"]
     for part in filter(metrics.__contains__, PARTS):
         scores = metrics[part]
         lines += [

@@ -4,6 +4,10 @@ trimesh renumbers their vertices for textures and groups, and drops a polygon th
 """
 
 import codecs
+import os
+import re
+from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,33 +17,88 @@ from fer3dnet.core.jit import kernel
 from fer3dnet.scans.mesh import fan_triangles
 from fer3dnet.scans.numbers import HASH, SPACE, byte_at, line_end, number_at
 from fer3dnet.scans.scan import Scan
+from fer3dnet.scans.texture import Patch, fanned_uv
 
-_VERTEX, _FACE, _SLASH = b"vf/"
+_VERTEX, _FACE, _TEXTURE, _SLASH = b"vft/"
+_NO_INDEX = -2
+# The name follows any options, such as -s 1 1 1 or -clamp on.
+_PICTURE = re.compile(
+    rb"^[ \t]*map_Kd[ \t]+(?:-\w+(?:[ \t]+(?:on|off|[-+.\d]+)(?=\s))*\s+)*([^\r\n]+)", re.M | re.I
+)
 
 
 def parse_obj(text: bytes) -> Scan:
     """Read positions and polygons, and pass over all else."""
-    text = text.removeprefix(codecs.BOM_UTF8).replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")
-    coordinates, corners, bad = _read(np.frombuffer(text, np.uint8))
+    coordinates, corners = _checked(_joined(text), of_texture=False)
+    return Scan(coordinates, fan_triangles(corners))
+
+
+def parse_textured_obj(text: bytes, library: Callable[[str], bytes]) -> Scan:
+    """Read the texture too, given a function that returns a material library by its name."""
+    scan, text = parse_obj(text), _joined(text)
+    pictures: dict[bytes, str] = {}
+    for _, name in _statements(b"mtllib", text):
+        content = library(os.fsdecode(name)).removeprefix(codecs.BOM_UTF8)
+        for own in content.split(b"newmtl")[1:]:
+            material = b"".join(own.splitlines()[:1]).strip()
+            if found := _PICTURE.search(own):
+                pictures[material] = os.fsdecode(found[1])
+    points, corners = _checked(text, of_texture=True)
+    if not pictures or not len(points):
+        return scan
+    mapped = (fan_triangles(corners) >= 0).all(1)
+    uv = fanned_uv(points, np.where(corners == _NO_INDEX, 0, corners))
+    uses = _statements(b"usemtl", text)
+    # Polygons before any usemtl take the first picture, as many exporters write none.
+    names = [next(iter(pictures.values())), *(pictures.get(material, "") for _, material in uses)]
+    runs = pairwise([0, *(start for start, _ in uses), len(text)])
+    counts = [len(fan_triangles(_checked(text[start:end], False)[1])) for start, end in runs]
+    distinct, numbers = np.unique(names, return_inverse=True)
+    owners = np.where(mapped, np.repeat(numbers, counts), -1)
+    chosen = {
+        name: np.flatnonzero(owners == at) for at, name in enumerate(distinct.tolist()) if name
+    }
+    scan.texture = tuple(Patch(own, uv[own], name) for name, own in chosen.items() if len(own))
+    return scan
+
+
+def _joined(text: bytes) -> bytes:
+    return text.removeprefix(codecs.BOM_UTF8).replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")
+
+
+def _statements(keyword: bytes, text: bytes) -> list[tuple[int, bytes]]:
+    """Return where each line with a keyword starts, and the name that it gives."""
+    found = re.finditer(rb"^[ \t]*%b[ \t]+([^\r\n]*)" % keyword, text, re.MULTILINE)
+    return [(match.start(), match[1].strip()) for match in found]
+
+
+def _checked(text: bytes, of_texture: bool) -> tuple[Floats, Indices]:
+    coordinates, corners, bad = _read(np.frombuffer(text, np.uint8), of_texture)
     if bad >= 0:
         number, line = text.count(b"\n", 0, bad) + 1, text[bad : bad + 40].splitlines()[0]
         raise InputError(f"line {number} is cut short or malformed: {line.decode('latin-1')!r}")
-    return Scan(coordinates.reshape(-1, 3), fan_triangles(corners))
+    return coordinates.reshape(-1, 2 if of_texture else 3), corners
 
 
 @kernel
-def _read(text: Array) -> tuple[Floats, Indices, int]:
-    """Return coordinates, polygons ended by -1, and where the first bad line starts, or -1."""
+def _read(text: Array, of_texture: bool) -> tuple[Floats, Indices, int]:
+    """Return coordinates, polygons ended by -1, and where the first bad line starts, or -1.
+
+    Both are those of the surface, or else those of its texture.
+    """
     # Pages that are never written take no memory.
     coordinates, corners = np.empty(len(text) // 2 + 1), np.empty(len(text) // 2 + 1, np.int64)
     values = count = start = 0
+    size = 2 if of_texture else 3
     while start < len(text):
         kind = byte_at(text, start)
         if kind <= SPACE:
             start += 1
             continue
         at, end, found = start + 1, line_end(text, start), 0
-        if (kind == _VERTEX or kind == _FACE) and byte_at(text, at) <= SPACE:
+        is_point = kind == _VERTEX and (not of_texture or byte_at(text, at) == _TEXTURE)
+        at += is_point and of_texture
+        if (is_point or kind == _FACE) and byte_at(text, at) <= SPACE:
             while at < end and byte_at(text, at) != HASH:
                 if byte_at(text, at) <= SPACE:
                     at += 1
@@ -49,17 +108,19 @@ def _read(text: Array) -> tuple[Floats, Indices, int]:
                     return coordinates, corners, start
                 at, found = after, found + 1
                 if kind == _FACE:
+                    slashed = byte_at(text, at) == _SLASH
+                    if of_texture:
+                        number = number_at(text, at + 1)[0] if slashed else 0.0
                     index = int(min(max(number, -1e12), 1e12))  # From 1, or back from the last.
-                    index = index - 1 if index > 0 else values // 3 + index
-                    corners[count], count = index if index >= 0 and number else -2, count + 1
-                    if byte_at(text, at) == _SLASH:
-                        while byte_at(text, at) > SPACE:
-                            at += 1
-                elif found <= 3:
+                    index = index - 1 if index > 0 else values // size + index
+                    corners[count], count = index if index >= 0 and number else _NO_INDEX, count + 1
+                    while slashed and byte_at(text, at) > SPACE:
+                        at += 1
+                elif found <= size:
                     coordinates[values], values = number, values + 1
                 if byte_at(text, at) > SPACE and byte_at(text, at) != HASH:
                     return coordinates, corners, start
-            if found < 3:
+            if found < (3 if kind == _FACE else size):
                 return coordinates, corners, start
             if kind == _FACE:
                 corners[count], count = -1, count + 1

@@ -4,11 +4,13 @@ import gzip
 import os
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from PIL import Image
 
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError, blaming
@@ -18,8 +20,9 @@ from fer3dnet.scans.bnt import parse_bnt
 from fer3dnet.scans.exchange import parse_ply, parse_with_trimesh, parse_xyz
 from fer3dnet.scans.frgc import parse_abs
 from fer3dnet.scans.lm3 import parse_lm3
-from fer3dnet.scans.obj import parse_obj
+from fer3dnet.scans.obj import parse_obj, parse_textured_obj
 from fer3dnet.scans.scan import Scan
+from fer3dnet.scans.texture import Patch, companion, read_picture
 from fer3dnet.scans.vrml import parse_vrml
 
 Parsed = TypeVar("Parsed")
@@ -39,19 +42,24 @@ LANDMARK_FORMATS: Mapping[str, Callable[[bytes], Floats]] = {".bnd": parse_bnd, 
 
 
 def read_scan(
-    path: str | os.PathLike[str], landmarks: str | os.PathLike[str] | None = None
+    path: str | os.PathLike[str],
+    landmarks: str | os.PathLike[str] | None = None,
+    *,
+    texture: bool = False,
 ) -> Scan:
     """Read a scan, keeping its frame, units and vertex order.
 
     Args:
         path: A .wrl, .bnt, .abs, .obj, .ply, .stl, .glb or .xyz file, gzipped or not.
         landmarks: Its .bnd or .lm3 file, if landmarks are wanted.
+        texture: Whether to read the pictures that a .wrl, .bnt, .obj or .glb file names or holds.
 
     Raises:
         InputError: A file is missing, damaged or of another format.
     """
-    scan = _parse(Path(path), SCAN_FORMATS)
-    scan.path = Path(path)
+    formats = {**SCAN_FORMATS, **(_textured_formats(Path(path)) if texture else {})}
+    scan = _parse(Path(path), formats)
+    scan.path, scan.texture = Path(path), _with_pictures(scan.texture, Path(path))
     if landmarks:
         scan.landmarks = _parse(Path(landmarks), LANDMARK_FORMATS)
     return scan
@@ -94,6 +102,32 @@ def landmark_files(scans: Sequence[Path]) -> dict[Path, Path]:
         if split_name(path)[1] in LANDMARK_FORMATS
     }
     return {scan: beside[name(scan)] for scan in scans if name(scan) in beside}
+
+
+def _textured_formats(path: Path) -> dict[str, Callable[[bytes], Scan]]:
+    def library(name: str) -> bytes:
+        found = companion(path, name)
+        return found.read_bytes() if found else b""
+
+    return {
+        ".wrl": partial(parse_vrml, texture=True),
+        ".bnt": partial(parse_bnt, texture=True),
+        ".obj": partial(parse_textured_obj, library=library),
+        ".glb": partial(parse_with_trimesh, kind="glb", texture=True),
+    }
+
+
+def _with_pictures(patches: Sequence[Patch], path: Path) -> tuple[Patch, ...]:
+    """Read each named picture, or else one named after the scan. Without either, drop the patch."""
+
+    @cache
+    def picture(name: str) -> Image.Image | None:
+        renamed = [split_name(path)[0] + Path(name).suffix] if len(patches) == 1 else []
+        found = (companion(path, each) for each in (name, *renamed))
+        return next((read_picture(each) for each in found if each and each != path), None)
+
+    pictures = [picture(p.picture) if isinstance(p.picture, str) else p.picture for p in patches]
+    return tuple(replace(p, picture=it) for p, it in zip(patches, pictures, strict=True) if it)
 
 
 def _parse(path: Path, formats: Mapping[str, Callable[[bytes], Parsed]]) -> Parsed:

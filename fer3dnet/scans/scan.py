@@ -7,6 +7,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
+from fer3dnet.scans.texture import Patch
 
 
 @dataclass(eq=False)
@@ -18,12 +19,14 @@ class Scan:
         triangles: (m, 3) vertex indices; m is 0 for a point cloud.
         landmarks: (68, 3) iBUG points, NaN where a point is not given, or None.
         path: The file that it was read from.
+        texture: The pictures that colour it, if they were asked for and found.
     """
 
     vertices: Floats
     triangles: Indices = field(default_factory=lambda: np.empty((0, 3), np.int32))
     landmarks: Floats | None = None
     path: Path | None = None
+    texture: tuple[Patch, ...] = ()
 
     def __post_init__(self) -> None:
         self.vertices = np.ascontiguousarray(self.vertices, np.float64)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial import KDTree
 
-from fer3dnet.core.arrays import Floats
+from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.files import atomic, write_bytes, write_text
 from fer3dnet.core.threads import thread_map
@@ -18,6 +18,7 @@ from fer3dnet.scans.lm3 import IBUG_POINTS, format_lm3
 from fer3dnet.scans.mesh import grid_polygons
 from fer3dnet.scans.vrml import format_vrml
 from fer3dnet.simulate.acting import Actor, draw_manner
+from fer3dnet.simulate.camera import Camera, complexion, picture_file
 from fer3dnet.simulate.scanner import FIELD, STUDIO
 
 Layout = Literal["bu3dfe", "bosphorus"]
@@ -36,6 +37,7 @@ def simulate(
     subjects: int,
     seed: int,
     levels: tuple[int, ...] = LEVELS,
+    textures: bool = False,
 ) -> None:
     """Write a dataset. A subject's files depend only on the model, the seed and their number."""
     stream = [seed, int(layout == "bosphorus")]
@@ -43,17 +45,24 @@ def simulate(
 
     def write_subject(number: int) -> None:
         actor = Actor(model, np.random.default_rng([*stream, number + 1]), manner)
+        skin = (
+            complexion(model, np.random.default_rng([*stream, number + 1, 1])) if textures else None
+        )
         if layout == "bu3dfe":
-            _write_bu3dfe(scratch, f"{'FM'[number % 2]}{number // 2 + 1:04d}", actor, levels)
+            _write_bu3dfe(scratch, f"{'FM'[number % 2]}{number // 2 + 1:04d}", actor, skin, levels)
         else:
-            _write_bosphorus(scratch / f"BosphorusDB_p{number // 30 + 1}", f"bs{number:03d}", actor)
+            _write_bosphorus(
+                scratch / f"BosphorusDB_p{number // 30 + 1}", f"bs{number:03d}", actor, skin
+            )
 
     with atomic(root) as scratch:
         write_text(scratch / MARKER, f"These scans were simulated by fer3dnet, with seed {seed}.\n")
         thread_map(write_subject, range(subjects), f"Simulating {layout} subjects")
 
 
-def _write_bu3dfe(root: Path, subject: str, actor: Actor, levels: tuple[int, ...]) -> None:
+def _write_bu3dfe(
+    root: Path, subject: str, actor: Actor, skin: Floats | None, levels: tuple[int, ...]
+) -> None:
     rng = actor.rng
     for emotion in EMOTIONS:
         for level in (0,) if emotion == "neutral" else levels:
@@ -63,25 +72,45 @@ def _write_bu3dfe(root: Path, subject: str, actor: Actor, levels: tuple[int, ...
             points = grid[valid]
             placed = _landmarks83(marks) + rng.normal(0, rng.uniform(0.4, 1.1), (83, 3))
             stem = root / subject / f"{subject}_{BU3DFE_CODES[emotion]}{level:02d}WH_F3D"
-            write_text(stem.with_suffix(".wrl"), format_vrml(points, grid_polygons(valid)))
+            corners, picture, uv = grid_polygons(valid), stem.with_suffix(".bmp"), None
+            if skin is not None:
+                cameras = [Camera(actor.model, head, marks, degrees) for degrees in (-30, 30)]
+                greys = np.hstack([camera.photograph(skin) for camera in cameras])
+                write_bytes(picture, picture_file(greys, "bmp"))
+                uv = _side_by_side(cameras, points, corners)
+            write_text(stem.with_suffix(".wrl"), format_vrml(points, corners, picture.name, uv))
             write_text(
                 stem.with_suffix(".bnd"),
                 format_bnd(points, np.asarray(KDTree(points).query(placed)[1])),
             )
 
 
-def _write_bosphorus(root: Path, subject: str, actor: Actor) -> None:
+def _write_bosphorus(root: Path, subject: str, actor: Actor, skin: Floats | None) -> None:
     rng = actor.rng
     takes = [("neutral", take) for take in range(rng.integers(1, 5))]
     for emotion in EMOTIONS[1:]:  # Some are missing, and a few are taken twice.
         takes += [(emotion, take) for take in range(rng.choice(3, p=[0.15, 0.8, 0.05]))]
     for emotion, take in takes:
-        grid, marks = FIELD.scan(actor.model, actor.face(emotion, rng.uniform(0.6, 1.2)), rng)
+        head = actor.face(emotion, rng.uniform(0.6, 1.2))
+        grid, marks = FIELD.scan(actor.model, head, rng)
+        stem, uv = root / subject / f"{subject}_{BOSPHORUS_CODES[emotion]}_{take}", None
+        if skin is not None:
+            camera = Camera(actor.model, head, marks, 0)
+            write_bytes(stem.with_suffix(".png"), picture_file(camera.photograph(skin), "png"))
+            uv = camera.uv(grid)
         marks += rng.normal(0, rng.uniform(0.4, 1.1), marks.shape)
         named = {name: marks[point] for name, point in IBUG_POINTS.items() if rng.random() > 0.03}
-        stem = root / subject / f"{subject}_{BOSPHORUS_CODES[emotion]}_{take}"
-        write_bytes(stem.with_suffix(".bnt"), format_bnt(grid, f"{stem.name}.png"))
+        write_bytes(stem.with_suffix(".bnt"), format_bnt(grid, f"{stem.name}.png", uv))
         write_text(stem.with_suffix(".lm3"), format_lm3(named))
+
+
+def _side_by_side(cameras: list[Camera], points: Floats, corners: Indices) -> Floats:
+    """Return each corner's (u, v) in two pictures, of which a polygon uses the one on its side."""
+    firsts = corners[np.r_[True, corners[:-1] == -1]]
+    on_right = points[firsts, 0] > cameras[0].centre[0]
+    side = on_right[np.r_[0, np.cumsum(corners[:-1] == -1)], None]
+    left, right = (camera.uv(points[corners]) for camera in cameras)
+    return np.where(side, right + np.array([1, 0]), left) / [2, 1]
 
 
 def _landmarks83(marks: Floats) -> Floats:

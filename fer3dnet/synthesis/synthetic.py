@@ -18,15 +18,17 @@ from fer3dnet.core.settings import Settings
 from fer3dnet.headmodel.template import Template
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.synthesis.bending import Method, bending_energies
-from fer3dnet.synthesis.trios import count_trios, top_trios
+from fer3dnet.synthesis.trios import count_trios, random_trios, top_trios
 
 # Part of the energies' cache key; raise it when they change.
 ENERGY_VERSION = 1
 
 
-class SynthesisSettings(Settings):
-    """How trios are chosen. conf/synthesis explains each setting."""
+class TrioSettings(Settings):
+    """How trios are chosen. conf/synthesis/paper.yaml explains each setting."""
 
+    kind: Literal["trios"] = "trios"
+    choice: Literal["different", "random", "single"] = "different"
     vertices: int = Field(ge=1000, le=60_000)
     energy: Method
     neighbours: int = Field(ge=4)
@@ -51,11 +53,11 @@ class SyntheticSet:
 
     Attributes:
         template: The mesh that the faces share.
-        faces: (N, P, 3) mm, the registered real faces.
+        faces: (N, P, 3) mm, the registered real faces; or else their (N, P, C) maps.
         subjects: The subject of each real face.
         groups: The expression groups.
         trios: (T, 3) faces, sorted by group and then by falling difference.
-        differences: (T,) the shape difference D of each trio.
+        differences: (T,) the shape difference D of each trio, or 0 if they were not chosen by it.
         group_of: (T,) the group of each trio.
     """
 
@@ -88,6 +90,11 @@ class SyntheticSet:
     def face(self, number: int) -> Floats:
         """Return the (P, 3) mean of a trio, in mm."""
         return _mean(self.faces, self.trios[number])
+
+    def mixed(self, seed: int, first: int, count: int) -> tuple[Floats, Indices]:
+        """Return the (count, P, C) means and the classes of a stretch that `draw` gives."""
+        numbers = self.draw(seed, first, count)
+        return np.array([self.face(number) for number in numbers]), self.labels[numbers]
 
     def images(self, numbers: Indices, renderer: Renderer) -> Floats:
         """Mix and render the given trios."""
@@ -139,7 +146,7 @@ def mixable_groups(subjects: Sequence[str], groups: Sequence[Group]) -> dict[Gro
     if lacking := {g.emotion for g in groups} - {g.emotion for g in kept}:
         raise InputError(
             f"fewer than three training subjects have a usable scan of "
-            f"{', '.join(sorted(lacking))}, and a trio needs three"
+            f"{', '.join(sorted(lacking))}, and mixing needs three"
         )
     if len({group.emotion for group in kept}) < 2:
         raise InputError("training needs usable scans of at least two emotions")
@@ -151,17 +158,22 @@ def synthesise(
     faces: Floats,
     subjects: Sequence[str],
     groups: Sequence[Group],
-    settings: SynthesisSettings,
+    settings: TrioSettings,
     cache: Cache,
 ) -> SyntheticSet:
-    """Pick the most different trios of each expression among the (N, P, 3) faces."""
+    """Pick the trios of each expression among the (N, P, 3) faces."""
     members, people = mixable_groups(subjects, groups), np.unique(subjects, return_inverse=True)[1]
     used = np.ones_like(template.rim) if settings.rims == "keep" else ~template.rim
     trios, differences = [], []
     for chosen in progress("Bending energies", len(members), members.values()):
-        energies = _cached_energies(faces[chosen][:, used], settings, cache)
         count = min(settings.cap, max(1, round(settings.share * count_trios(people[chosen]))))
-        best, difference = top_trios(energies, people[chosen], count)
+        if settings.choice == "different":
+            energies = _cached_energies(faces[chosen][:, used], settings, cache)
+            best, difference = top_trios(energies, people[chosen], count)
+        else:
+            alone = np.repeat(np.arange(len(chosen))[:, None], 3, 1)
+            best = random_trios(people[chosen], count) if settings.choice == "random" else alone
+            difference = np.zeros(len(best))
         trios.append(chosen[best].astype(np.int32))
         differences.append(difference)
     group_of = np.repeat(np.arange(len(members)), [len(part) for part in trios])
@@ -169,7 +181,7 @@ def synthesise(
     return SyntheticSet(template, faces, tuple(subjects), tuple(members), *joined)
 
 
-def _cached_energies(faces: Floats, settings: SynthesisSettings, cache: Cache) -> Floats:
+def _cached_energies(faces: Floats, settings: TrioSettings, cache: Cache) -> Floats:
     method = settings.energy, settings.neighbours
     key = [ENERGY_VERSION, faces, *method]
     return cache.arrays("energies", key, lambda: {"gamma": bending_energies(faces, *method)})[

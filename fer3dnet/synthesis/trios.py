@@ -45,6 +45,16 @@ def top_trios(energies: Floats, subjects: Indices, count: int) -> tuple[Indices,
     return np.array(np.unravel_index(codes, (faces,) * 3), np.int32).T, differences
 
 
+def random_trios(subjects: Indices, count: int) -> Indices:
+    """Draw (count, 3) faces with i < j < k: different trios, each of three different subjects."""
+    rng, trios = np.random.default_rng(0), np.empty((0, 3), np.int64)
+    while len(trios) < count:
+        drawn = np.sort(rng.integers(len(subjects), size=(4 * count, 3)))
+        people = subjects[drawn]
+        trios = np.unique(np.r_[trios, drawn[(people != np.roll(people, 1, 1)).all(1)]], axis=0)
+    return rng.permutation(trios)[:count]
+
+
 def _candidates(energies: Floats, subjects: Indices) -> Iterator[tuple[int, Floats]]:
     """Yield each face i with D(i, j, k) over all later j and k; -inf where that is no trio."""
     allowed = np.triu(subjects[:, None] != subjects, 1)

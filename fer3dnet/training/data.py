@@ -12,14 +12,14 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from fer3dnet.core.threads import thread_count
-from fer3dnet.datasets.cases import Cases
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.datasets.cases import ImageCases
+from fer3dnet.synthesis.streams import RenderedStream, Stream
 from fer3dnet.synthesis.synthetic import SyntheticSet
 from fer3dnet.training.settings import TrainingSettings
 
 
 class Batch(TypedDict):
-    """(B,) classes, with (B, 3, size, size) images or else the (B, 3) trios to render."""
+    """(B,) classes, with (B, channels, rows, cols) images or else the (B, 3) trios to render."""
 
     label: Tensor
     image: NotRequired[Tensor]
@@ -27,27 +27,34 @@ class Batch(TypedDict):
 
 
 @dataclass
-class TrioBatches(Dataset[Batch]):
+class Batches(Dataset[Batch]):
     """Batch n of a seeded stream, the same whichever process asks for it."""
 
-    faces: SyntheticSet
-    renderer: Renderer
+    stream: Stream
     batch_size: int
     seed: int
     rendered: bool = True
 
     def __getitem__(self, number: int) -> Batch:
-        trios = self.faces.draw(self.seed, number * self.batch_size, self.batch_size)
-        labels = torch.from_numpy(self.faces.labels[trios])
-        if not self.rendered:
-            return {"trio": torch.from_numpy(self.faces.trios[trios]), "label": labels}
-        return {"image": torch.from_numpy(self.faces.images(trios, self.renderer)), "label": labels}
+        stretch = self.seed, number * self.batch_size, self.batch_size
+        if self.rendered:
+            images, labels = self.stream.batch(*stretch)
+            return {"image": torch.from_numpy(images), "label": torch.from_numpy(labels)}
+        faces = self.stream.faces
+        assert isinstance(faces, SyntheticSet)
+        trios = faces.draw(*stretch)
+        return {
+            "trio": torch.from_numpy(faces.trios[trios]),
+            "label": torch.from_numpy(faces.labels[trios]),
+        }
 
 
-class TrioDataModule(pl.LightningDataModule):
-    """Trains on trio means, and validates on real scans of other people."""
+class FaceDataModule(pl.LightningDataModule):
+    """Trains on synthetic faces, and validates on real scans of other people."""
 
-    def __init__(self, batches: TrioBatches, validation: Cases, settings: TrainingSettings) -> None:
+    def __init__(
+        self, batches: Batches, validation: ImageCases, settings: TrainingSettings
+    ) -> None:
         super().__init__()
         self.batches, self.settings = (
             replace(batches, rendered=not settings.render_on_gpu),
@@ -88,9 +95,10 @@ class TrioDataModule(pl.LightningDataModule):
             if not self.mixer:
                 from fer3dnet.render.cuda import CudaMixer
 
-                faces, device = self.batches.faces, batch["trio"].device
+                stream = self.batches.stream
+                assert isinstance(stream, RenderedStream)
                 self.mixer = CudaMixer(
-                    faces.faces, faces.template.triangles, self.batches.renderer, device
+                    stream.faces.faces, stream.triangles, stream.renderer, batch["trio"].device
                 )
             batch["image"] = self.mixer(batch["trio"])
         return batch

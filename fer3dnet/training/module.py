@@ -1,7 +1,7 @@
 """The training step, the loss and the schedule."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pytorch_lightning as pl
@@ -12,6 +12,7 @@ from torch.nn import functional
 from fer3dnet.core.errors import InputError
 from fer3dnet.inference.checkpoint import SECTION, Description
 from fer3dnet.reports.metrics import balanced_accuracy, confusion_matrix
+from fer3dnet.training.calibration import fitted_temperature
 from fer3dnet.training.data import Batch
 from fer3dnet.training.settings import TrainingSettings
 
@@ -26,12 +27,6 @@ def binary_cross_entropy_after_softmax(logits: Tensor, labels: Tensor) -> Tensor
     return -torch.where(own[labels], log_chances, log_others).mean()
 
 
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "binary": binary_cross_entropy_after_softmax,
-    "cross_entropy": functional.cross_entropy,
-}
-
-
 class EmotionModule(pl.LightningModule):
     """Trains a description's network.
 
@@ -42,12 +37,19 @@ class EmotionModule(pl.LightningModule):
     def __init__(self, description: Description, settings: TrainingSettings, seed: int) -> None:
         super().__init__()
         self.description, self.settings, self.seed = description, settings, seed
-        self.network, self.loss = description.network(), LOSSES[settings.loss]
-        if settings.compile:
-            self.network.compile()
+        self.network = description.network(download=True)
+        opinions = self.network.opinions
+        self.opinions = torch.compile(opinions) if settings.compile else opinions
         self.history: list[dict[str, float]] = []
         self._losses: list[Tensor] = []
         self._validated: list[tuple[Tensor, Tensor]] = []
+
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Return the mean loss of (B, classes) logits."""
+        if self.settings.loss == "binary":
+            return binary_cross_entropy_after_softmax(logits, labels)
+        smoothing = self.settings.label_smoothing
+        return functional.cross_entropy(logits, labels, label_smoothing=smoothing)
 
     def configure_optimizers(self) -> Any:
         """Use AdamW, warming up and then decaying to zero at the last step."""
@@ -71,7 +73,8 @@ class EmotionModule(pl.LightningModule):
 
     def training_step(self, batch: Batch, _: int) -> Tensor:
         """Return the loss, without waiting for the device."""
-        loss = self.loss(self.network(batch["image"]).float(), batch["label"])
+        opinions = self.opinions(batch["image"]).float()
+        loss = self.loss(opinions.flatten(0, 1), batch["label"].repeat(len(opinions)))
         self._losses.append(loss.detach())
         return loss
 
@@ -90,6 +93,9 @@ class EmotionModule(pl.LightningModule):
         self._validated.clear()
         if not logits.isfinite().all():
             raise InputError("training diverged; lower training.learning_rate")
+        if self.settings.calibrate:
+            temperature = fitted_temperature(logits, labels)
+            self.description = replace(self.description, temperature=temperature)
         confusion = confusion_matrix(labels.numpy(), logits.argmax(1).numpy(), logits.shape[1])
         scores = {
             SCORE: float(balanced_accuracy(confusion)),

@@ -1,8 +1,15 @@
 """Settings of the optimisation and of its logging."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from fer3dnet.core.settings import Settings
 
@@ -11,6 +18,9 @@ class TrainingSettings(Settings):
     """The optimisation. conf/recipe and conf/train.yaml explain each setting."""
 
     loss: Literal["binary", "cross_entropy"]
+    label_smoothing: float = Field(ge=0, lt=1)
+    calibrate: bool
+    keep: Literal["best", "last"]
     batch_size: int = Field(ge=2)
     epoch_steps: PositiveInt
     learning_rate: PositiveFloat
@@ -19,6 +29,12 @@ class TrainingSettings(Settings):
     workers: NonNegativeInt | None
     compile: bool
     render_on_gpu: bool
+
+    @model_validator(mode="after")
+    def _smoothing_has_a_use(self) -> Self:
+        if self.label_smoothing and self.loss == "binary":
+            raise ValueError("training.loss=binary needs training.label_smoothing=0")
+        return self
 
 
 class LoggerSettings(Settings):

@@ -57,7 +57,7 @@ class _Checkpoints(pl.Callback):
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         assert isinstance(module, EmotionModule)
         scores = [epoch[SCORE] for epoch in module.history]
-        if scores and scores[-1] == max(scores):
+        if scores and (scores[-1] == max(scores) or module.settings.keep == "last"):
             self._save(trainer, BEST, weights_only=True)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:

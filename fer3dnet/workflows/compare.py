@@ -26,7 +26,9 @@ def compare(folders: list[Path], out: Path | None, metric: str) -> None:
                 log.warning("Left out %s, which is %s", folder, state["status"])
             elif (folder / METRICS).exists() and (folder / "split.json").exists():
                 files = read_json(folder / METRICS), read_json(folder / "split.json")
-                runs[folder.resolve()] = Run(state["identity"], *files)
+                runs[folder.resolve()] = Run(
+                    state["identity"], *files, state.get("label") or "fer3dnet"
+                )
     if not runs:
         raise InputError("none of the runs has finished with a score")
     table = comparison_table(list(runs.values()), metric)

@@ -6,9 +6,10 @@ from typing import Any
 
 from fer3dnet.core.cache import digest
 from fer3dnet.core.files import write_csv, write_json
-from fer3dnet.datasets.cases import Cases
-from fer3dnet.inference.recogniser import Recogniser, load_model
-from fer3dnet.reports.report import write_report
+from fer3dnet.datasets.cases import ImageCases
+from fer3dnet.inference.loading import load_network
+from fer3dnet.inference.recogniser import Recogniser
+from fer3dnet.reports.report import worst_mistakes, write_report
 from fer3dnet.reports.results import Result, prediction_rows, summary
 from fer3dnet.workflows.run_folder import FORMAT_VERSION, METRICS, RunFolder
 from fer3dnet.workflows.sets import Sets
@@ -20,18 +21,17 @@ def evaluate(settings: EvaluateSettings) -> None:
 
     With neither `data` nor `cross`, the sets are those that it was trained and tested with.
     """
-    recogniser = load_model(settings.checkpoint)
+    recogniser = load_network(settings.checkpoint)
     description = recogniser.description
     trained, split = description.provenance["config"], description.provenance["split"]
     if not settings.data and not settings.cross:
         stored = {name: trained[name] for name in ("data", "pool", "cross")}
         settings = EvaluateSettings(**{**dict(settings), **stored})
     sets = Sets(settings)
-    weights = [tensor.cpu().numpy() for tensor in recogniser.network.state_dict().values()]
-    folder = RunFolder(settings, scans=sets.digest(), weights=digest(*weights))
+    folder = RunFolder(settings, scans=sets.digest(), weights=weights_digest(recogniser))
 
     seen = description.provenance["traces"]
-    drawing = description.classes, description.renderer, description.anchors
+    drawing = description.classes, description.view, description.anchors
     cases = {}
     with folder.claimed():
         if set(sets.traces(split["val"])) & set(seen["val"]):
@@ -45,31 +45,49 @@ def evaluate(settings: EvaluateSettings) -> None:
         report_scores(folder.path, recogniser, cases, settings)
 
 
+def weights_digest(recogniser: Recogniser) -> str:
+    """Hash a network's weights."""
+    return digest(*(tensor.cpu().numpy() for tensor in recogniser.network.state_dict().values()))
+
+
 def report_scores(
     folder: Path,
     recogniser: Recogniser,
-    cases: Mapping[str, Cases],
+    cases: Mapping[str, ImageCases],
     settings: CommonSettings,
-    training: Mapping[str, Any] | None = None,
-    **extras: Any,
+    facts: Mapping[str, Any] | None = None,
+    **sections: Any,
 ) -> dict[str, Result]:
-    """Score every part, write the predictions, report and metrics, and show the result."""
-    classes = recogniser.classes
-    results = {
-        part: Result(
-            each, recogniser.probabilities(len(each), each.images, f"Scoring {part}"), classes
-        )
-        for part, each in cases.items()
-    }
+    """Score a network on every part, and write all that `write_scores` does."""
+    results, mistakes = {}, {}
+    for part, each in cases.items():
+        chances = recogniser.probabilities(len(each), each.images, f"Scoring {part}")
+        results[part] = Result(each, chances, recogniser.classes)
+        if part != "val":
+            mistakes[part] = worst_mistakes(recogniser, results[part], each.images)
+    split = recogniser.description.provenance["split"]
+    write_scores(folder, results, settings, split, facts or {}, mistakes=mistakes, **sections)
+    return results
+
+
+def write_scores(
+    folder: Path,
+    results: Mapping[str, Result],
+    settings: CommonSettings,
+    split: Mapping[str, Any],
+    facts: Mapping[str, Any],
+    **sections: Any,
+) -> None:
+    """Write the predictions, the report with its `sections` and the metrics with their `facts`."""
+    classes = next(iter(results.values())).classes
     metrics = {
         "format_version": FORMAT_VERSION,
         "classes": classes,
         "landmarks": settings.eval.landmarks,
-        **({"train": training} if training else {}),
+        **facts,
         **{part: result.metrics for part, result in results.items()},
     }
     write_csv(folder / "predictions.csv", prediction_rows(results, classes))
-    write_report(folder / "report.html", recogniser, results, metrics, settings.as_yaml(), **extras)
+    write_report(folder / "report.html", metrics, split, settings.as_yaml(), **sections)
     write_json(folder / METRICS, metrics)
     print(f"{summary(metrics)}\n\nReport: {folder / 'report.html'}")
-    return results

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fer3dnet.core.files import check_output
 from fer3dnet.inference.export import export_onnx
-from fer3dnet.inference.recogniser import load_model
+from fer3dnet.inference.loading import load_network
 
 log = logging.getLogger(__name__)
 
@@ -13,4 +13,4 @@ log = logging.getLogger(__name__)
 def export(checkpoint: Path, out: Path) -> None:
     """Write a checkpoint's network as ONNX."""
     check_output(out, ".onnx")
-    log.info("Wrote %s and %s", out, export_onnx(load_model(checkpoint, "cpu"), out))
+    log.info("Wrote %s and %s", out, export_onnx(load_network(checkpoint, "cpu"), out))

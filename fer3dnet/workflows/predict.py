@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fer3dnet.core.errors import InputError, raise_any
 from fer3dnet.core.files import check_output, csv_text, write_csv
-from fer3dnet.inference.recogniser import load_model
+from fer3dnet.inference.loading import load_model
 from fer3dnet.scans.read import find_scans
 
 log = logging.getLogger(__name__)

@@ -4,11 +4,14 @@ import logging
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from fer3dnet.align.pose import align_scan
-from fer3dnet.align.surface import render_surfaces
+from fer3dnet.align.views import View, draw_view, named_greys
 from fer3dnet.core.errors import InputError, attempt, raise_any
-from fer3dnet.core.files import write_bytes
+from fer3dnet.core.files import atomic, write_bytes
 from fer3dnet.core.threads import thread_map
+from fer3dnet.headmodel.face import Anchors
 from fer3dnet.render.png import channels_png
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.scans.read import find_scans, read_scan, split_name
@@ -20,25 +23,40 @@ def render(
     paths: list[Path], out: Path, size: int | None, checkpoint: Path | None, rgb: bool
 ) -> None:
     """Align each scan and write its picture, then raise an InputError if any was refused."""
-    renderer, anchors = Renderer(), None
-    if checkpoint:
-        from fer3dnet.inference.recogniser import load_model  # Imports torch.
-
-        description = load_model(checkpoint, "cpu").description
-        renderer, anchors = description.renderer, description.anchors
-    if size:
-        renderer = Renderer(**{**renderer.model_dump(), "size": size})
+    view, anchors = _view(size, checkpoint)
+    if rgb and not isinstance(view, Renderer):
+        raise InputError(
+            "its network takes maps, which have too many channels for --rgb", checkpoint
+        )
     pictures = _picture_paths(find_scans(paths), out)
 
     def draw(file: Path) -> None:
-        (image,) = render_surfaces([align_scan(read_scan(file), anchors)], renderer)
-        write_bytes(pictures[file], channels_png(image, rgb))
+        image = draw_view(view, align_scan(read_scan(file), anchors))
+        greys = np.array(list(named_greys(view, image).values()))
+        write_bytes(pictures[file], channels_png(greys, rgb))
+        if not isinstance(view, Renderer):
+            with atomic(pictures[file].with_suffix(".npy")) as scratch, scratch.open("wb") as out:
+                np.save(out, image)
 
     results = thread_map(lambda file: attempt(draw, file), list(pictures), "Rendering")
     failures = [result for result in results if isinstance(result, InputError)]
     if len(failures) < len(pictures):
         log.info("Wrote %d of %d pictures to %s", len(pictures) - len(failures), len(pictures), out)
     raise_any(failures, len(pictures))
+
+
+def _view(size: int | None, checkpoint: Path | None) -> tuple[View, Anchors | None]:
+    if not checkpoint:
+        return Renderer(size=size) if size else Renderer(), None
+    from fer3dnet.inference.loading import load_network  # Imports torch.
+
+    description = load_network(checkpoint, "cpu").description
+    view = description.view
+    if size and isinstance(view, Renderer):
+        view = Renderer(**{**view.model_dump(), "size": size})
+    elif size:
+        raise InputError("its network takes maps, which have a fixed --size", checkpoint)
+    return view, description.anchors
 
 
 def _picture_paths(files: list[Path], out: Path) -> dict[Path, Path]:

@@ -1,6 +1,7 @@
 """A run's folder, which never loses another run's results."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,10 @@ from filelock import FileLock, Timeout
 from fer3dnet.core.errors import InputError, blaming, check_format
 from fer3dnet.core.files import write_json, write_text
 from fer3dnet.core.settings import differing_settings
+from fer3dnet.reports.results import summary
 from fer3dnet.workflows.settings import CommonSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STATE, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
 _RESULTS = (METRICS, "*.ckpt", "*.tar", "fold-*/*.ckpt")
 _OTHER_FILES = (
@@ -24,9 +26,27 @@ _OTHER_FILES = (
     "manifest.csv",
     "report.html",
     "trios.png",
+    "splits.json",
+    "tables.md",
+    "landmarks.png",
 )
 # Settings that leave the result as it is, and so may change when a run resumes.
-_INCIDENTAL: Any = {"run_dir": True, "cache_dir": True, "logger": True, "training": {"workers"}}
+_INCIDENTAL: Any = {
+    "run_dir": True,
+    "cache_dir": True,
+    "logger": True,
+    "label": True,
+    "training": {"workers"},
+}
+# Settings that format 1 lacked, at the values that give what its runs did.
+_ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {
+    "synthesis": {"kind": "trios", "choice": "different"},
+    "render": {"kind": "frontal"},
+    "model": {"kind": "vgg"},
+    "training": {"label_smoothing": 0, "calibrate": False, "keep": "best"},
+}
+
+log = logging.getLogger(__name__)
 
 
 class RunFolder:
@@ -41,11 +61,17 @@ class RunFolder:
         }
         self._check()
 
-    @property
-    def finished(self) -> bool:
-        """Whether this very run has already ended well."""
+    def already_done(self) -> bool:
+        """Say whether this very run has ended well before, and if so show its result."""
         state = read_state(self.path)
-        return state.get("status") == "finished" and state.get("identity") == self.identity
+        if done := state.get("status") == "finished" and state.get("identity") == self.identity:
+            metrics = read_json(self.path / METRICS)
+            log.info("%s has already finished.\n%s", self.path, summary(metrics))
+        return done
+
+    def validation_score(self) -> float:
+        """Return the balanced accuracy on validation, the only score that a search may be given."""
+        return read_json(self.path / METRICS)["val"]["balanced_accuracy"]
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -71,7 +97,8 @@ class RunFolder:
             self._record("finished")
 
     def _record(self, status: str, **more: str) -> None:
-        state = {"format_version": FORMAT_VERSION, "status": status, **more}
+        label = getattr(self.settings, "label", None)
+        state = {"format_version": FORMAT_VERSION, "status": status, "label": label, **more}
         write_json(self.path / STATE, {**state, "identity": self.identity})
 
     def _check(self) -> None:
@@ -92,6 +119,9 @@ def read_state(folder: Path) -> dict[str, Any]:
     if "identity" not in state:
         return {}
     check_format(state["format_version"], FORMAT_VERSION, folder)
+    if state["format_version"] == 1 and "model" in (identity := state["identity"]):
+        added = {name: more | identity[name] for name, more in _ADDED_IN_FORMAT_2.items()}
+        state |= {"identity": identity | added, "label": "paper"}
     return state
 
 

@@ -2,19 +2,20 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from fer3dnet.align.views import View
 from fer3dnet.core.cache import Cache, digest
 from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.threads import thread_map
-from fer3dnet.datasets.cases import Cases, scanned_cases
+from fer3dnet.datasets.cases import ImageCases, labelled_cases, surface_images
 from fer3dnet.datasets.index import index_dataset, pooled
 from fer3dnet.datasets.prepare import aligned_surfaces
 from fer3dnet.datasets.records import DataSettings, Index, Record
+from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import Anchors
-from fer3dnet.render.renderer import Renderer
 from fer3dnet.workflows.settings import CommonSettings
 
 log = logging.getLogger(__name__)
@@ -62,26 +63,33 @@ class Sets:
         records = self.data.of_subjects(subjects).records
         return sorted({trace for record in records for trace in self._traces(record)})
 
+    def provenance(self, split: Split) -> dict[str, Any]:
+        """Return what a checkpoint records of how it was trained, and on whom."""
+        return {
+            "config": self.settings.model_dump(mode="json"),
+            "split": split.model_dump(mode="json"),
+            "traces": {"train": self.traces(split.train), "val": self.traces(split.val)},
+        }
+
     def unseen(self, index: Index, seen: Collection[str]) -> Index:
         """Leave out everyone who has a scan with one of the `seen` traces."""
-        index, seen = replace(index), set(seen)
+        seen = set(seen)
         repeated = {record for record in index.records if self._traces(record) & seen}
         people = {record.subject for record in repeated if record.subject}
         kept = [r for r in index.records if r not in repeated and r.subject not in people]
-        index.keep(kept, "of subjects whom the network has seen")
-        return index
+        return index.only(kept, "of subjects whom the network has seen")
 
     def cases(
-        self, part: str, index: Index, classes: Sequence[str], renderer: Renderer, anchors: Anchors
-    ) -> Cases:
+        self, part: str, index: Index, classes: Sequence[str], view: View, anchors: Anchors
+    ) -> ImageCases:
         """Align the scans on which a network will be scored."""
-        index = replace(index)
-        index.keep([r for r in index.records if r.emotion in classes], "of untrained emotions")
+        index = index.of_emotions(classes)
         use_landmarks = self.settings.eval.landmarks == "dataset"
         aligned = aligned_surfaces(index.records, anchors, use_landmarks, self.cache)
         if not aligned.records:
             raise InputError(f"no {part} scan can be used, of {index}")
-        return scanned_cases(index, aligned, classes, renderer)
+        labelled = labelled_cases(index, aligned.records, aligned.failures, classes)
+        return ImageCases(**vars(labelled), images=surface_images(aligned.items, view, self.cache))
 
     def _traces(self, record: Record) -> set[str]:
         return set(filter(None, [self._contents.get(record.path), self._people.get(record.path)]))

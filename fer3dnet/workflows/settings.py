@@ -1,16 +1,19 @@
 """The whole configuration of each command that Hydra composes."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import yaml
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from fer3dnet.align.maps import MapSettings
+from fer3dnet.baseline.settings import MethodSettings
 from fer3dnet.core.settings import Settings
 from fer3dnet.datasets.records import DataSettings, Location
 from fer3dnet.datasets.splits import SplitSettings
-from fer3dnet.models.vgg import ModelSettings
+from fer3dnet.models.build import ModelSettings
 from fer3dnet.render.renderer import Renderer
-from fer3dnet.synthesis.synthetic import SynthesisSettings
+from fer3dnet.synthesis.synthetic import TrioSettings
+from fer3dnet.synthesis.wide import WideSettings
 from fer3dnet.training.settings import LoggerSettings, TrainingSettings
 
 
@@ -40,15 +43,50 @@ class TrainSettings(CommonSettings):
     """For `train` and `prepare`. conf/train.yaml explains each setting."""
 
     data: DataSettings
+    label: str
     seed: NonNegativeInt
     landmark_weights: Location | None
     split: SplitSettings
-    synthesis: SynthesisSettings
-    render: Renderer
+    synthesis: TrioSettings | WideSettings = Field(discriminator="kind")
+    render: Renderer | MapSettings = Field(discriminator="kind")
     model: ModelSettings
     training: TrainingSettings
     trainer: dict[str, Any]
     logger: LoggerSettings
+
+    @property
+    def renders_trios(self) -> bool:
+        """Whether the training images are trio means seen from the front, as in the paper."""
+        return (self.synthesis.kind, self.render.kind) == ("trios", "frontal")
+
+    @model_validator(mode="after")
+    def _trios_where_needed(self) -> Self:
+        for name, wanted in (
+            ("split=synthetic", self.split.kind == "synthetic"),
+            ("training.render_on_gpu", self.training.render_on_gpu),
+            ("synthesize", isinstance(self, SynthesizeSettings)),
+        ):
+            if wanted and not self.renders_trios:
+                raise ValueError(f"{name} is for rendered trio means; give recipe=paper")
+        return self
+
+
+class BaselineSettings(CommonSettings):
+    """For `baseline`."""
+
+    data: DataSettings
+    label: str
+    seed: NonNegativeInt
+    split: SplitSettings
+    baseline: MethodSettings
+
+    @model_validator(mode="after")
+    def _has_a_meaning(self) -> Self:
+        if self.split.kind == "synthetic":
+            raise ValueError("split=synthetic divides trios, of which the baseline has none")
+        if self.eval.landmarks != "auto":
+            raise ValueError("the baseline finds its own landmarks; see baseline.landmarks")
+        return self
 
 
 class EvaluateSettings(CommonSettings):

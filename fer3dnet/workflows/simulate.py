@@ -11,7 +11,9 @@ from fer3dnet.simulate import layouts
 log = logging.getLogger(__name__)
 
 
-def simulate(out: Path, studio: int, field: int, seed: int, head_model: Path | None) -> None:
+def simulate(
+    out: Path, studio: int, field: int, seed: int, head_model: Path | None, textures: bool
+) -> None:
     """Write `out/studio` in BU-3DFE's layout and `out/field` in Bosphorus's."""
     model = load_head_model(head_model or EMBEDDED)
     if max(studio, field) > layouts.MAX_SUBJECTS:
@@ -25,7 +27,7 @@ def simulate(out: Path, studio: int, field: int, seed: int, head_model: Path | N
         if root.exists():
             raise InputError("it already exists; remove it or choose another folder", root)
     for root, (layout, subjects, _) in sets.items():
-        layouts.simulate(root, layout, model, subjects, seed)
+        layouts.simulate(root, layout, model, subjects, seed, textures=textures)
     overrides = [
         word
         for root, (layout, _, group) in sets.items()

@@ -7,8 +7,11 @@ from itertools import chain
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_csv, write_json
 from fer3dnet.core.threads import thread_map
+from fer3dnet.render.renderer import Renderer
 from fer3dnet.synthesis.shards import Shards
-from fer3dnet.workflows.prepare import checked_splits, run_folder, synthetic_set
+from fer3dnet.synthesis.synthetic import SyntheticSet
+from fer3dnet.workflows.faces import training_faces
+from fer3dnet.workflows.prepare import checked_splits, run_folder
 from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import SynthesizeSettings
 
@@ -23,11 +26,14 @@ def synthesize(settings: SynthesizeSettings) -> None:
         raise InputError(f"the protocol has {1 + len(others)} splits; choose one with split.only=N")
     folder = run_folder(sets, [split], settings)
     with folder.claimed():
-        parts = {"train": synthetic_set(sets, split, settings)[0]}
+        training = training_faces(sets.data.of_subjects(split.train).records, settings, sets.cache)
+        assert isinstance(training.meshes, SyntheticSet)
+        assert isinstance(training.view, Renderer)
+        parts = {"train": training.meshes}
         if settings.split.kind == "synthetic":
             both = parts["train"].divided(settings.split.train, settings.split.seed)
             parts = dict(zip(("train", "test-shares-subjects"), both, strict=True))
-        renderer = settings.render if settings.output.format == "png" else None
+        renderer = training.view if settings.output.format == "png" else None
         exports = [
             Shards(faces, name, settings.output.shard_size, renderer)
             for name, faces in parts.items()

@@ -13,15 +13,17 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
 from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import embedded_anchors
-from fer3dnet.inference.checkpoint import BEST, Description, read_checkpoint
-from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.models.vgg import feature_side
-from fer3dnet.reports.pictures import trios_picture
+from fer3dnet.inference.checkpoint import BEST, Description
+from fer3dnet.inference.loading import load_network
+from fer3dnet.models.build import build_network
+from fer3dnet.render.renderer import Renderer
+from fer3dnet.reports.pictures import faces_picture
 from fer3dnet.reports.results import failure_counts, pooled_metrics, summary
-from fer3dnet.training.data import TrioBatches, TrioDataModule
+from fer3dnet.synthesis.synthetic import SyntheticSet
+from fer3dnet.training.data import Batches, FaceDataModule
 from fer3dnet.training.module import EmotionModule
 from fer3dnet.training.settings import LoggerSettings
-from fer3dnet.training.tracking import tracking
+from fer3dnet.training.tracking import Tracker, tracking
 from fer3dnet.training.trainer import LAST, make_trainer
 from fer3dnet.workflows.evaluate import report_scores
 from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment, run_folder
@@ -31,6 +33,7 @@ from fer3dnet.workflows.settings import TrainSettings
 
 # How many training images set the network's input statistics.
 SAMPLE_IMAGES = 260
+PICTURE = "trios.png"
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +47,11 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
     trainer = make_trainer(settings.trainer, settings.run_dir)
     if not trainer.is_global_zero:
         logging.getLogger("fer3dnet").setLevel(logging.ERROR)
-    feature_side(settings.render.size)
+    build_network(settings.model, settings.render.shape, 2, download=True)  # For its errors.
     if settings.training.render_on_gpu:
         from fer3dnet.render.cuda import check_gpu
 
+        assert isinstance(settings.render, Renderer)
         check_gpu(settings.render, trainer.strategy.root_device)
     sets = Sets(settings)
     splits = checked_splits(sets, settings)
@@ -79,11 +83,7 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
 
 def _train_once(trainer: pl.Trainer, sets: Sets, split: Split, settings: TrainSettings) -> float:
     folder, writes = run_folder(sets, [split], settings), trainer.is_global_zero
-    if folder.finished:
-        log.info(
-            "%s has already finished.\n%s", folder.path, summary(read_json(folder.path / METRICS))
-        )
-    else:
+    if not folder.already_done():
         logger = settings.logger if writes else LoggerSettings(mode="disabled")
         with (
             folder.claimed() if writes else nullcontext(),
@@ -92,50 +92,52 @@ def _train_once(trainer: pl.Trainer, sets: Sets, split: Split, settings: TrainSe
             experiment = prepare_experiment(sets, split, settings)
             if writes:
                 write_json(folder.path / "split.json", split.model_dump())
-                write_bytes(
-                    folder.path / "trios.png", trios_picture(experiment.faces, settings.render)
-                )
+                training = experiment.training
+                picture = faces_picture(training.meshes, training.template, training.stream)
+                write_bytes(folder.path / PICTURE, picture)
             trainer.loggers = tracker.loggers()
-            module = _fit(
-                trainer, _describe(sets, split, experiment, settings), experiment, settings
-            )
+            description = _describe(sets, split, experiment, settings)
+            module = _fit(trainer, description, experiment, settings)
             if not writes:
                 return float("nan")
-            recogniser = Recogniser(
-                *read_checkpoint(folder.path / BEST), trainer.strategy.root_device
-            )
-            training = {
-                "count": len(experiment.faces.faces),
-                "trios": len(experiment.faces),
-                "steps": trainer.global_step,
-                **failure_counts(sets.data.skipped, experiment.failures),
-            }
-            picture = folder.path / "trios.png"
-            results = report_scores(
-                folder.path, recogniser, experiment.cases, settings, training,
-                history=module.history, trios=picture.read_bytes(),
-            )  # fmt: skip
-            tracker.log_results(results, picture)
-            print(f"Trios, their means and the three channels: {picture}")
-    return read_json(folder.path / METRICS)["val"]["balanced_accuracy"]
+            _score(module, experiment, sets, settings, tracker)
+    return folder.validation_score()
+
+
+def _score(
+    module: EmotionModule,
+    experiment: Experiment,
+    sets: Sets,
+    settings: TrainSettings,
+    tracker: Tracker,
+) -> None:
+    folder, trainer, meshes = settings.run_dir, module.trainer, experiment.training.meshes
+    training = {
+        "count": len(meshes.faces),
+        "trios": len(meshes) if isinstance(meshes, SyntheticSet) else 0,
+        "steps": trainer.global_step,
+        **failure_counts(sets.data.skipped, experiment.training.failures),
+    }
+    recogniser = load_network(folder / BEST, str(trainer.strategy.root_device))
+    results = report_scores(
+        folder, recogniser, experiment.cases, settings, {"train": training},
+        history=module.history, trios=(folder / PICTURE).read_bytes(),
+    )  # fmt: skip
+    tracker.log_results(results, folder / PICTURE)
+    print(f"Synthetic faces, and what the network is given: {folder / PICTURE}")
 
 
 def _describe(
     sets: Sets, split: Split, experiment: Experiment, settings: TrainSettings
 ) -> Description:
-    provenance = {
-        "config": settings.model_dump(mode="json"),
-        "split": split.model_dump(mode="json"),
-        "traces": {"train": sets.traces(split.train), "val": sets.traces(split.val)},
-    }
-    faces = experiment.faces
+    training = experiment.training
     return Description(
-        faces.classes,
+        training.meshes.classes,
         settings.model,
-        settings.render,
+        training.view,
         embedded_anchors(),
-        faces.template,
-        provenance,
+        training.template,
+        sets.provenance(split),
     )
 
 
@@ -144,15 +146,13 @@ def _fit(
 ) -> EmotionModule:
     torch.manual_seed(settings.seed)
     module = EmotionModule(description, settings.training, settings.seed)
-    sample = TrioBatches(experiment.faces, settings.render, SAMPLE_IMAGES, settings.seed)[0]
-    module.network.initialise(sample["image"])
-    batches = TrioBatches(
-        experiment.faces, settings.render, settings.training.batch_size, settings.seed
-    )
-    data = TrioDataModule(batches, experiment.cases["val"], settings.training)
+    stream = experiment.training.stream
+    module.network.initialise(Batches(stream, SAMPLE_IMAGES, settings.seed)[0]["image"])
+    batches = Batches(stream, settings.training.batch_size, settings.seed)
+    data = FaceDataModule(batches, experiment.cases["val"], settings.training)
     last: Path | None = settings.run_dir / LAST if (settings.run_dir / LAST).exists() else None
     if last:
-        read_checkpoint(last)  # For its clear errors.
+        load_network(last, "cpu")  # For its clear errors.
         log.info("Resuming from %s", last)
     log.info(
         "Training in %s on %s, at %s precision",

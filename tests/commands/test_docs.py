@@ -11,16 +11,22 @@ from omegaconf import OmegaConf
 from fer3dnet import read_scan
 from fer3dnet.core.settings import flattened
 from fer3dnet.scans.codes import BU3DFE_CODES
-from tests.helpers import PROJECT, TINY, command
+from tests.helpers import NARROW, PROJECT, SMALL, command
 
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("experiments", "outputs", "datasets", "simulation")),
+    *(
+        f"docs/{name}.md"
+        for name in ("experiments", "outputs", "datasets", "simulation", "baseline")
+    ),
 ]
 # What makes a documented command tiny, if it holds the key.
 SHRINK = {
     "split=li2": ["split.subjects=8", "split.folds=4", "split.only=0"],
     "search=optuna": ["hydra.sweeper.n_trials=1"],
+    "ablate": ["ablation=7_sensor", "seed=0"],
+    "baseline": ["baseline.tuning_folds=2"],
+    "model=timm": ["model.name=test_resnet", "model.pretrained=false"],
     "train-landmarks": ["--steps", "2"],
     "simulate": ["--studio", "1", "--field", "1"],
 }
@@ -58,8 +64,9 @@ def test_every_documented_command_runs(documented_files):
     for line in lines:
         words = shlex.split(line.replace("seed=0,1,2", "seed=0"), comments=True)[1:]
         words += [more for key in SHRINK.keys() & set(words) for more in SHRINK[key]]
-        if words[0] in ("train", "prepare", "synthesize"):
-            words += [*TINY, *(["split.train=0.7"] if "data=bosphorus" in words else [])]
+        if words[0] in ("train", "prepare", "synthesize", "ablate"):
+            words += [*SMALL, *([] if "model=timm" in words else NARROW)]
+            words += ["split.train=0.7"] if "data=bosphorus" in words else []
         if NEEDS_HARDWARE & set(words):  # Only their settings can be checked.
             words = [word for word in words if word != "-m"] + ["--cfg", "all"]
         command(*words)
@@ -72,8 +79,10 @@ def test_every_documented_command_runs(documented_files):
 def test_the_reference_names_every_setting_and_choice():
     reference = (PROJECT / "docs/configuration.md").read_text("utf-8")
     with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
-        settings = flattened(OmegaConf.to_container(hydra.compose("train")))
-    elsewhere = ("data.", "split.", "trainer.", "logger.")
-    names = [name for name in settings if not name.startswith(elsewhere)]
+        lines = [["recipe=paper"], ["recipe=robust"], ["model=timm"]]
+        configs = [hydra.compose("baseline"), *(hydra.compose("train", line) for line in lines)]
+    settings = {name for config in configs for name in flattened(OmegaConf.to_container(config))}
+    elsewhere = ("data.", "split.", "trainer.", "logger.", "size.")
+    names = [name for name in settings if not name.startswith(elsewhere) and name[-5:] != ".kind"]
     names += [path.stem for path in PROJECT.glob("conf/*/*.yaml")]
     assert [name for name in names if f"`{name}`" not in reference] == []

@@ -23,8 +23,8 @@ def chances(row):
     return [float(row[emotion]) for emotion in EMOTIONS]
 
 
-def test_predict_and_evaluate_agree_and_need_only_the_checkpoint(run, sets):
-    shutil.copy(run / "best.ckpt", "model.ckpt")
+def test_predict_and_evaluate_agree_and_need_only_the_checkpoint(any_run, sets):
+    shutil.copy(any_run / "best.ckpt", "model.ckpt")
     command("predict", "model.ckpt", sets.field, "-o", "out.csv")
     command("evaluate", "checkpoint=model.ckpt", *sets.cross, "run_dir=scored")
     predicted = {row["file"]: row for row in read_csv("out.csv")}
@@ -35,9 +35,9 @@ def test_predict_and_evaluate_agree_and_need_only_the_checkpoint(run, sets):
         assert chances(row) == pytest.approx(chances(predicted[row["file"]]), abs=1e-5)
 
 
-def test_evaluate_alone_repeats_the_runs_own_scores(run):
-    command("evaluate", f"checkpoint={run}", "run_dir=out")
-    before, after = read_json(run / "metrics.json"), read_json("out/metrics.json")
+def test_evaluate_alone_repeats_the_runs_own_scores(any_run):
+    command("evaluate", f"checkpoint={any_run}", "run_dir=out")
+    before, after = read_json(any_run / "metrics.json"), read_json("out/metrics.json")
     for part in ("val", "test", "cross"):
         assert before[part] | {"skipped": {}} == after[part] | {"skipped": {}}
 
@@ -112,12 +112,14 @@ def test_a_foreign_checkpoint_is_refused_and_runs_nothing(run, sets, change, cau
     assert not Path("sprung").exists()
 
 
-def test_onnx_runtime_agrees_with_torch(run):
-    command("export", run, "-o", "model.onnx")
-    size = read_json("model.onnx.json")["render"]["size"]
-    images = np.random.default_rng(0).random((5, 3, size, size), np.float32)
+def test_onnx_runtime_agrees_with_torch(any_run):
+    command("export", any_run, "-o", "model.onnx")
+    settings = read_json("model.onnx.json")
+    size, halved = settings["render"]["size"], settings["render"]["kind"] == "maps"
+    shape = 5, len(settings["channels"]), size, size // (1 + halved)
+    images = np.random.default_rng(0).random(shape, np.float32)
     (exported,) = onnxruntime.InferenceSession("model.onnx").run(None, {"images": images})
-    expected = fer3dnet.load_model(run, "cpu").probabilities(5, images.__getitem__)
+    expected = fer3dnet.load_model(any_run, "cpu").probabilities(5, images.__getitem__)
     assert np.abs(exported - expected).max() < 1e-4
     assert b"site-packages" not in Path("model.onnx").read_bytes()
 

@@ -1,5 +1,9 @@
 """What released versions stored must keep opening. Never regenerate these files."""
 
+import json
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -23,3 +27,14 @@ def test_a_format_1_run_is_evaluated_and_compared(sets, capsys):
     assert read_json("out/metrics.json")["cross"]["count"] == 56
     command("compare", RUN)
     assert "| 7E | 62:38 | 1 | 14.3 |" in capsys.readouterr().out
+
+
+def test_a_format_1_run_is_still_the_same_run_and_resumes(sets, run, capsys):
+    shutil.copytree(run, "old")
+    state, stored = read_json("old/run.json"), read_json(RUN / "run.json")["identity"]
+    for group in ("synthesis", "render", "model", "training"):
+        state["identity"][group] = {name: state["identity"][group][name] for name in stored[group]}
+    state = {"format_version": 1, "status": "interrupted", "identity": state["identity"]}
+    Path("old/run.json").write_text(json.dumps(state))
+    command("train", *sets.tiny, *sets.cross, "trainer.max_steps=60", "run_dir=old")
+    assert "Resuming from" in capsys.readouterr().err

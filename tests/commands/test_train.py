@@ -29,14 +29,17 @@ from tests.helpers import (
 @pytest.fixture
 def trained_on(monkeypatch):
     """Collects the synthetic set of each training."""
-    seen, original = [], workflow.TrioDataModule
+    seen, original = [], workflow.FaceDataModule
     monkeypatch.setattr(
-        workflow, "TrioDataModule", lambda b, *rest: seen.append(b.faces) or original(b, *rest)
+        workflow,
+        "FaceDataModule",
+        lambda b, *rest: seen.append(b.stream.faces) or original(b, *rest),
     )
     return seen
 
 
-def test_a_run_folder_holds_what_the_docs_promise(run):
+def test_a_run_folder_holds_what_the_docs_promise(any_run):
+    run = any_run
     names = {path.name for path in run.iterdir()}
     assert names >= {"best.ckpt", "last.ckpt", "report.html", "config.yaml", "trios.png"}
     metrics, split, rows = (
@@ -57,7 +60,7 @@ def test_a_run_folder_holds_what_the_docs_promise(run):
 
 
 def test_the_papers_recipe_learns_from_the_demos_own_scans():
-    demo = ["data.simulated_subjects=80", "synthesis.vertices=1500"]
+    demo = ["recipe=paper", "data.simulated_subjects=80", "synthesis.vertices=1500"]
     command("train", *demo, "trainer.max_steps=600", "logger=none", "run_dir=out")
     assert read_json("out/metrics.json")["test"]["balanced_accuracy"] > 0.35
 

@@ -13,10 +13,10 @@ from fer3dnet.core.cache import Cache
 from fer3dnet.datasets.prepare import registered_faces
 from fer3dnet.datasets.records import Record
 from fer3dnet.headmodel.template import build_template
-from fer3dnet.synthesis.synthetic import Group, SynthesisSettings, synthesise
+from fer3dnet.synthesis.synthetic import Group, TrioSettings, synthesise
 from fer3dnet.synthesis.trios import count_trios, top_trios
 
-SETTINGS = SynthesisSettings(
+SETTINGS = TrioSettings(
     vertices=1200, energy="sparse", neighbours=64, rims="keep", share=0.5, cap=15
 )
 

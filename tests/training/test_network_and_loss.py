@@ -2,7 +2,9 @@ import pytest
 import torch
 from torch.nn import functional
 
-from fer3dnet.models.vgg import ModelSettings, Vgg
+from fer3dnet.models.compact import Compact, CompactSettings
+from fer3dnet.models.vgg import Vgg, VggSettings
+from fer3dnet.training.calibration import fitted_temperature
 from fer3dnet.training.module import binary_cross_entropy_after_softmax
 
 PAPER = {
@@ -17,7 +19,7 @@ PAPER = {
 
 def test_the_full_network_has_the_size_of_its_parent():
     with torch.device("meta"):
-        network = Vgg(ModelSettings(**PAPER), 224, 7)
+        network = Vgg(VggSettings(**PAPER), (3, 224, 224), 7)
     assert sum(weights.numel() for weights in network.parameters()) == 41_634_119
 
 
@@ -26,7 +28,7 @@ def test_the_full_network_has_the_size_of_its_parent():
 def test_the_signal_and_its_gradient_pass_through_every_layer(kernel_size, batch_norm):
     torch.manual_seed(0)
     changes = {"kernel_size": kernel_size, "batch_norm": batch_norm, "width": 0.125, "hidden": 64}
-    network, images = Vgg(ModelSettings(**PAPER | changes), 40, 6), torch.rand(8, 3, 40, 40)
+    network, images = Vgg(VggSettings(**PAPER | changes), (3, 40, 40), 6), torch.rand(8, 3, 40, 40)
     network.initialise(images)
     convolutions = [layer for layer in network.modules() if isinstance(layer, torch.nn.Conv2d)]
     assert [layer.kernel_size[0] for layer in convolutions] == [kernel_size] * 2 + [3] * 11
@@ -53,3 +55,22 @@ def test_the_papers_loss_still_pulls_on_a_certain_mistake():
     loss.backward()
     assert loss.item() == pytest.approx(200, abs=1)
     assert logits.grad[0, 0].item() == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("shape", [(7, 16, 8), (7, 48, 24), (7, 256, 128), (3, 50, 50)])
+def test_both_members_of_the_compact_network_answer_at_any_size(shape):
+    changes = {"width": 0.05, "hidden": 16, "batch_norm": True}
+    network, images = Compact(CompactSettings(**PAPER | changes), shape, 6), torch.rand(3, *shape)
+    opinions = network.eval().opinions(images)
+    assert opinions.shape == (2, 3, 6)
+    assert torch.allclose(network(images), (opinions[0] + opinions[1]) / 2)
+
+
+def test_the_temperature_undoes_overconfidence_and_never_promises_certainty():
+    torch.manual_seed(0)
+    logits = 2 * torch.randn(5000, 7)
+    labels = torch.multinomial(logits.softmax(1), 1)[:, 0]
+    assert fitted_temperature(3 * logits, labels) == pytest.approx(3, rel=0.05)
+    all_right = 3 * torch.eye(7)
+    sure = (all_right / fitted_temperature(all_right, torch.arange(7))).softmax(1).max()
+    assert 0.85 < sure < 0.92

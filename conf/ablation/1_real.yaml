@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /recipe: paper
+
+label: Real scans only
+synthesis:
+  choice: single

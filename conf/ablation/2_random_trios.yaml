@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /recipe: paper
+
+label: Means of random trios
+synthesis:
+  choice: random

@@ -1,0 +1,2 @@
+# @package _global_
+label: And sensor faults (robust)

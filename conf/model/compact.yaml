@@ -1,0 +1,8 @@
+# A linear member and a convolutional one, which vote. vgg.yaml explains each setting.
+kind: compact
+kernel_size: 3
+large_layers: 1
+width: ${size.compact.width}
+hidden: ${size.compact.hidden}
+batch_norm: true
+dropout: 0.0

@@ -1,0 +1,6 @@
+defaults:
+  - timm
+
+kind: torchvision
+name: resnet18
+pretrained: false

@@ -1,0 +1,8 @@
+# New identities and ways of acting. Each spread is in units of the training subjects' own.
+kind: wide
+vertices: ${size.vertices}  # P, the template's size.
+identity: 1.0  # The spread of the identities.
+own_acting: 0.5  # How much is kept of one subject's way of acting the emotion.
+any_acting: 0.85  # The spread of a blend of everyone's ways of acting any emotion.
+intensity: 0.4  # Expressions are made up to this share weaker or stronger.
+regional: 0.3  # The share of each blend that differs from one part of the face to another.

@@ -1,0 +1,80 @@
+"""Running a protocol: which subjects do what, and every SVM's answers in every fold."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fer3dnet.baseline.corpus import Corpus, Machine
+from fer3dnet.baseline.fusion import Joined
+from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.progress import progress
+from fer3dnet.core.threads import thread_map
+from fer3dnet.datasets.splits import Split
+
+LEAST_OUTSIDE = 4
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Who tunes an SVM, who trains it, and who is tested. The last do neither of the others."""
+
+    tune: tuple[str, ...]
+    train: tuple[str, ...]
+    test: tuple[str, ...]
+
+
+def outside_subjects(split: Split, subjects: Collection[str], in_folds: bool) -> tuple[str, ...]:
+    """Return those who are not tested in a split's round or, if too few, in the split itself."""
+    outside = sorted(set(subjects) - {*split.train, *split.val, *split.test})
+    enough = in_folds and len(outside) >= LEAST_OUTSIDE
+    return tuple(outside if enough else sorted(split.train + split.val))
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What the SVMs of one kind said.
+
+    Attributes:
+        tested: (n, classes) scores of each fold's test scans in turn.
+        held_out: (corpus, classes) scores from the first fold's tuning; NaN for other scans.
+        final: The SVM that is kept.
+    """
+
+    tested: Floats
+    held_out: Floats
+    final: Machine
+
+
+def tested_rows(corpus: Corpus, folds: Sequence[Fold]) -> Indices:
+    """Return each fold's test scans in turn."""
+    return np.concatenate([corpus.rows(fold.test) for fold in folds])
+
+
+def run_folds(
+    corpus: Corpus,
+    kinds: Sequence[Joined],
+    folds: Sequence[Fold],
+    final: Collection[str],
+    tuning_folds: int,
+) -> Mapping[Joined, Answers]:
+    """Tune, train and test each kind of SVM, and train one more on the `final` subjects."""
+    tuners = list(dict.fromkeys(fold.tune for fold in folds))
+    bar = progress("Training SVMs", len(kinds) * (len(folds) + len(tuners)))
+
+    def answers(joined: Joined) -> Answers:
+        distances, tuned, tested = corpus.distances(joined), {}, []
+        for subjects in tuners:
+            tuning, held_out = corpus.tune(distances, corpus.rows(subjects, joined), tuning_folds)
+            tuned[subjects] = tuning, held_out
+            bar.update()
+        for fold in folds:
+            machine = corpus.train(distances, corpus.rows(fold.train, joined), tuned[fold.tune][0])
+            tested.append(machine.scores(distances[corpus.rows(fold.test)], corpus.classes))
+            bar.update()
+        tuning, held_out = tuned[tuners[0]]
+        kept = corpus.train(distances, corpus.rows(final, joined), tuning)
+        return Answers(np.concatenate(tested), held_out, kept)
+
+    with bar:
+        return dict(zip(kinds, thread_map(answers, kinds), strict=True))

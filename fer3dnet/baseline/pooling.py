@@ -1,0 +1,27 @@
+"""What the histograms of HSOG and meshHOG share."""
+
+import numpy as np
+
+from fer3dnet.core.arrays import Floats
+from fer3dnet.core.jit import inlined
+from fer3dnet.render.channels import atan2
+
+BINS = 8
+
+
+@inlined
+def orientation_bin(x: float, y: float) -> int:
+    """The paper's equation 3: arctan(y / x), stretched from a half turn to a whole one."""
+    return int((atan2(y, x) / np.float32(np.pi) + np.float32(1.5)) * BINS + np.float32(0.5)) % BINS
+
+
+def ring(count: int, distance: float) -> Floats:
+    """Return (count, 2) places round the origin, clockwise from the x axis."""
+    angles = -2 * np.pi * np.arange(count) / count
+    return distance * np.c_[np.cos(angles), np.sin(angles)]
+
+
+def unit_length(values: Floats) -> Floats:
+    """Scale the last axis to length 1, unless it is all zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", values, values))
+    return values / np.maximum(lengths, 1e-12)[..., None]

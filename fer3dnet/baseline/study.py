@@ -1,0 +1,179 @@
+"""The whole baseline on one dataset, from posed scans to every method's answers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from fer3dnet.align.landmark_net import load_landmark_net
+from fer3dnet.baseline.corpus import Classifier, Corpus, stacked
+from fer3dnet.baseline.descriptors import THE_49, Describer, Face
+from fer3dnet.baseline.faces import described, learnt_cascade
+from fer3dnet.baseline.folds import Fold, run_folds, tested_rows
+from fer3dnet.baseline.fusion import Descriptor, Method, fused, needs_texture
+from fer3dnet.baseline.methods import tabled_methods
+from fer3dnet.baseline.ranking import ranked_landmarks, weak_inputs
+from fer3dnet.baseline.settings import MethodSettings
+from fer3dnet.core.arrays import Array, Floats, Indices
+from fer3dnet.core.cache import Cache
+from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.errors import InputError
+from fer3dnet.core.threads import thread_map
+from fer3dnet.datasets.prepare import Prepared
+
+RANKED: tuple[Descriptor, ...] = ("hsog", "meshhos")
+
+
+class Study:
+    """Trains the landmarks, describes the scans, and runs the folds.
+
+    Attributes:
+        method: The method that was asked for, less the texture if most scans have none.
+        tuned: The rows of `faces` on which the first fold was tuned.
+        tested: The rows of each fold's test scans in turn.
+    """
+
+    def __init__(
+        self,
+        faces: Prepared[Face],
+        folds: Sequence[Fold],
+        outside: Collection[str],
+        final: Collection[str],
+        settings: MethodSettings,
+        cache: Cache,
+    ) -> None:
+        """The landmarks learn from the `outside` subjects, and the kept SVMs from the `final`."""
+        self.folds, self.outside, self.final = folds, outside, final
+        self.settings, self.cache = settings, cache
+        self.method = Method(settings.descriptors, settings.fusion)
+        self._has_texture = 2 * sum(f.photograph is not None for f in faces.items) > len(
+            faces.items
+        )
+        if not self._has_texture:
+            self.method = self.method.without_texture
+            faces = replace(faces, items=[replace(face, photograph=None) for face in faces.items])
+        self.faces, records = faces, faces.records
+        self.classes = tuple(e for e in EMOTIONS if any(r.emotion == e for r in records))
+        if len(self.classes) < 2:
+            raise InputError("training needs usable scans of at least two emotions")
+
+        self.describer = self._describer()
+        self._described = self.describe(faces.items)
+        methods = [self.method, self.method.without_texture]
+        methods += tabled_methods(self.method.descriptors)
+        kinds = list(dict.fromkeys(joined for method in methods for joined in method.machines))
+        self.corpus = Corpus(
+            self._described,
+            {name for joined in kinds for name in joined},
+            np.array([self.classes.index(record.emotion) for record in records]),
+            [str(record.subject) for record in records],
+            len(self.classes),
+        )
+        self.tuned, self.tested = self.corpus.rows(folds[0].tune), tested_rows(self.corpus, folds)
+        if not len(self.tested):
+            raise InputError("no test scan can be used")
+        self._answers = run_folds(self.corpus, kinds, folds, final, settings.tuning_folds)
+
+    def describe(self, faces: Sequence[Face]) -> list[Mapping[str, Array]]:
+        """Return the landmarks and descriptors of any faces."""
+        return described(faces, self.describer, self.cache)
+
+    def test_scores(self, method: Method, network: Floats | None = None) -> Floats:
+        """Return a method's scores of the `tested` rows, perhaps fused with a network's."""
+        textured = self.corpus.textured[self.tested]
+        return fused(method, lambda joined: self._answers[joined].tested, textured, network)
+
+    def held_out_scores(self) -> Floats:
+        """Return the method's scores of the `tuned` rows, from their cross-validation."""
+        scores = fused(self.method, lambda j: self._answers[j].held_out, self.corpus.textured)
+        return scores[self.tuned]
+
+    def complete_answers(self, method: Method) -> tuple[Indices, Floats]:
+        """Return the labels and a method's scores of those tested scans that have all it needs."""
+        usable = self.corpus.textured[self.tested] | (not needs_texture(method.descriptors))
+        scores = fused(method, lambda joined: self._answers[joined].tested[usable], usable[usable])
+        return self.corpus.labels[self.tested][usable], scores
+
+    def classifier(self) -> Classifier:
+        """Return the SVMs that are kept, with the descriptors of their training scans alone."""
+        kinds = dict.fromkeys(self.method.machines + self.method.without_texture.machines)
+        rows = self.corpus.rows(self.final)
+        finals = {joined: self._answers[joined].final for joined in kinds}
+        machines = {j: replace(m, rows=np.searchsorted(rows, m.rows)) for j, m in finals.items()}
+        own = [self._described[row] for row in rows]
+        vectors = {name: stacked(own, name) for joined in kinds for name in joined}
+        return Classifier(self.method, machines, vectors)
+
+    def ranked_landmarks(self) -> dict[Descriptor, dict[str, Indices]]:
+        """Return the best of the 49 landmarks for each emotion, among the `final` subjects."""
+
+        def rank(name: Descriptor) -> dict[str, Indices]:
+            rows = self.corpus.rows(self.final, (name,))
+            vectors = stacked([self._described[row] for row in rows], name)
+            inputs = weak_inputs(vectors.reshape(len(rows), len(THE_49), -1))
+            labels = self.corpus.labels[rows]
+            return {
+                self.classes[label]: ranked_landmarks(inputs, labels == label)
+                for label in np.unique(labels)
+                if self.classes[label] != "neutral"
+            }
+
+        names = [name for name in RANKED if self._has_texture or not needs_texture([name])]
+        return dict(zip(names, thread_map(rank, names, "Ranking landmarks"), strict=True))
+
+    def examples(self) -> dict[str, tuple[Face, Floats]]:
+        """Return a face and its (49, 2) landmarks for each emotion."""
+        rows = {self.faces.records[row].emotion: row for row in self.corpus.rows(self.final)}
+        return {
+            emotion: (self.faces.items[rows[emotion]], self._described[rows[emotion]]["landmarks"])
+            for emotion in EMOTIONS[1:]
+            if emotion in rows
+        }
+
+    def notes(self) -> list[str]:
+        """Say what was run, and whatever a reader of its figures must know."""
+        helper = ", with a network's scores" * bool(self.settings.network)
+        marks = "iPar-CLR" if self.describer.cascade else "geometric"
+        notes = [f"Li et al., {self.method}{helper}, at {marks} landmarks."]
+        lacking = int((~self.corpus.textured).sum())
+        if self.settings.uses_texture and not self._has_texture:
+            notes.append("Most or all scans have no texture, so only shape was used.")
+        elif self.settings.uses_texture and lacking:
+            notes.append(
+                f"{lacking:,} scans have no texture. They are judged by shape, at geometric "
+                "landmarks, and are not in the tables of methods that need texture."
+            )
+        if seen := self._seen_by_landmarks:
+            notes.append(
+                f"iPar-CLR was trained once, and saw {seen} subjects who are tested in other "
+                "folds or rounds. It was given their landmarks, not their emotions."
+            )
+        return notes
+
+    def facts(self, ranked: Mapping[Descriptor, Mapping[str, Indices]]) -> dict[str, Any]:
+        """Return the `baseline` part of metrics.json."""
+        return {
+            **self.method._asdict(),
+            "landmarks": "iparclr" if self.describer.cascade else "geometric",
+            "landmarks_saw_tested_subjects": self._seen_by_landmarks,
+            "untextured": int((~self.corpus.textured).sum()),
+            "tuning": {"+".join(j): asdict(each.final.tuning) for j, each in self._answers.items()},
+            "ranking": {
+                name: {emotion: THE_49[best].tolist() for emotion, best in each.items()}
+                for name, each in ranked.items()
+            },
+        }
+
+    @property
+    def _seen_by_landmarks(self) -> int:
+        tested = {subject for fold in self.folds for subject in fold.test}
+        return len(tested.intersection(self.outside)) if self.describer.cascade else 0
+
+    def _describer(self) -> Describer:
+        cascade = None
+        if self._has_texture and self.settings.landmarks == "iparclr":
+            pairs = zip(self.faces.records, self.faces.items, strict=True)
+            own = {r: f for r, f in pairs if r.subject in self.outside and f.photograph is not None}
+            cascade = learnt_cascade(own, self.cache)
+        return Describer(cascade, load_landmark_net())

@@ -1,0 +1,107 @@
+"""A trained baseline, and its place in a checkpoint."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fer3dnet.align.landmark_net import landmark_net_of
+from fer3dnet.align.surface import Surface
+from fer3dnet.baseline.cascade import Cascade
+from fer3dnet.baseline.corpus import Classifier, Machine
+from fer3dnet.baseline.descriptors import Describer, Face
+from fer3dnet.baseline.fusion import Method, needs_texture
+from fer3dnet.baseline.photograph import frontal_photograph
+from fer3dnet.baseline.svm import Svm, Tuning
+from fer3dnet.core.arrays import Array, Floats
+from fer3dnet.core.files import atomic
+from fer3dnet.headmodel.face import Anchors
+from fer3dnet.inference.checkpoint import (
+    BASELINE,
+    FORMAT_VERSION,
+    SECTION,
+    WEIGHTS,
+    as_arrays,
+    as_tensors,
+    trained_network,
+)
+from fer3dnet.inference.predictor import Predictor
+from fer3dnet.inference.recogniser import Recogniser
+from fer3dnet.scans.scan import Scan
+
+Described = Mapping[str, Array]
+
+
+class Baseline(Predictor[Described]):
+    """Recognises emotions as Li et al. do, and perhaps with a network's help."""
+
+    def __init__(
+        self,
+        classes: tuple[str, ...],
+        anchors: Anchors,
+        describer: Describer,
+        classifier: Classifier,
+        network: Recogniser | None,
+    ) -> None:
+        textures = bool(describer.cascade) or needs_texture(classifier.method.descriptors)
+        super().__init__(classes, anchors, textures)
+        self.describer, self.classifier, self.network = describer, classifier, network
+
+    def input_of(self, scan: Scan, surface: Surface) -> Described:
+        """Return a posed scan's descriptors, and the network's `image` of it."""
+        found = self.describer(Face(surface, frontal_photograph(scan, surface)))
+        return found | ({"image": self.network.input_of(scan, surface)} if self.network else {})
+
+    def classify(self, inputs: Sequence[Described]) -> Floats:
+        """Return the (n, classes) fused scores. Scans without texture are judged by their shape."""
+        helped = self.network.classify([d["image"] for d in inputs]) if self.network else None
+        return self.classifier.scores(inputs, len(self.classes), helped)
+
+    def save(self, path: Path, provenance: dict[str, Any]) -> None:
+        """Write a checkpoint of tensors and plain values."""
+        classifier, cascade, network = self.classifier, self.describer.cascade, self.network
+        stored = {
+            "descriptors": list(classifier.method.descriptors),
+            "fusion": classifier.method.fusion,
+            "cascade": cascade and as_tensors(cascade),
+            "landmark_net": self.describer.landmark_net.state_dict(),
+            "vectors": {name: torch.tensor(rows) for name, rows in classifier.vectors.items()},
+            "machines": {
+                "+".join(joined): [as_tensors(each.svm), asdict(each.tuning), each.rows.tolist()]
+                for joined, each in classifier.machines.items()
+            },
+            "network": network
+            and {SECTION: network.description.plain(), WEIGHTS: network.network.state_dict()},
+        }
+        section = {
+            "format_version": FORMAT_VERSION,
+            "classes": list(self.classes),
+            "anchors": as_tensors(self.anchors),
+            "provenance": provenance,
+            BASELINE: stored,
+        }
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            torch.save({SECTION: section}, file)
+
+
+def stored_baseline(content: dict[str, Any], device: torch.device) -> Baseline:
+    """Rebuild a baseline from a checkpoint's content."""
+    section = content[SECTION]
+    stored = section[BASELINE]
+    cascade = stored["cascade"] and Cascade(**as_arrays(stored["cascade"]))
+    machines = {
+        tuple(name.split("+")): Machine(Svm(**as_arrays(svm)), Tuning(**tuning), np.array(rows))
+        for name, (svm, tuning, rows) in stored["machines"].items()
+    }
+    method = Method(tuple(stored["descriptors"]), stored["fusion"])
+    vectors: Any = as_arrays(stored["vectors"])
+    return Baseline(
+        tuple(section["classes"]),
+        Anchors(**as_arrays(section["anchors"])),
+        Describer(cascade, landmark_net_of(stored["landmark_net"])),
+        Classifier(method, machines, vectors),
+        stored["network"] and Recogniser(*trained_network(stored["network"]), device),
+    )

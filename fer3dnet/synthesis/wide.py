@@ -1,0 +1,107 @@
+"""Faces that vary as much as real ones: new identities, with expressions at new strengths."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.settings import Settings
+from fer3dnet.synthesis.blending import Blender
+
+TERMS = 6
+# How far a region reaches. On a mesh, a quick change of weight would itself raise a bump.
+MAP_REGION_MM, MESH_REGION_MM = 12, 45
+
+
+class WideSettings(Settings):
+    """How faces are mixed. conf/synthesis/wide.yaml explains each setting."""
+
+    kind: Literal["wide"] = "wide"
+    vertices: int = Field(ge=1000, le=60_000)
+    identity: NonNegativeFloat
+    own_acting: NonNegativeFloat
+    any_acting: NonNegativeFloat
+    intensity: float = Field(ge=0, le=1)
+    regional: float = Field(ge=0, le=1)
+
+
+@dataclass(frozen=True, eq=False)
+class WideSet:
+    """Splits each real face into its emotion's mean, an identity and a way of acting.
+
+    Attributes:
+        faces: (N, P, C) values of the real faces in correspondence: vertices, or maps.
+        places: (P, 2) mm, where on the mean face each value lies.
+        subjects: The subject of each real face.
+        emotions: The emotion of each.
+        settings: How widely to mix.
+        region_mm: How far apart two places may still take after the same people.
+    """
+
+    faces: Floats
+    places: Floats
+    subjects: tuple[str, ...]
+    emotions: tuple[str, ...]
+    settings: WideSettings
+    region_mm: float = MESH_REGION_MM
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """The emotions that occur, in the usual order."""
+        return tuple(emotion for emotion in EMOTIONS if emotion in self.emotions)
+
+    def mixed(self, seed: int, first: int, count: int) -> tuple[Floats, Indices]:
+        """Return (count, P, C) new faces and their classes, which take turns."""
+        rng, settings = np.random.default_rng([seed, first]), self.settings
+        means, identities, acting = self._parts
+        labels = (first + np.arange(count)) % len(self.classes)
+        rest = means[0] if self.classes[0] == "neutral" else means.mean(0)
+        actors = self._by_class[labels, rng.integers(self._counts[labels])]
+
+        faces = np.float32(settings.own_acting) * acting[actors]
+        faces += (means - rest)[labels]
+        faces *= 1 + settings.intensity * rng.uniform(-1, 1, (count, 1, 1)).astype(np.float32)
+        faces += rest
+        self._blender.add(faces, identities, settings.identity, TERMS, rng)
+        self._blender.add(faces, acting, settings.any_acting, TERMS, rng)
+        return faces, labels
+
+    @cached_property
+    def _blender(self) -> Blender:
+        return Blender(self.places, self.faces.shape[2], self.region_mm, self.settings.regional)
+
+    @cached_property
+    def _labels(self) -> Indices:
+        return np.array([self.classes.index(emotion) for emotion in self.emotions])
+
+    @cached_property
+    def _counts(self) -> Indices:
+        return np.bincount(self._labels)
+
+    @cached_property
+    def _by_class(self) -> Indices:
+        """The faces of each class, repeated to one length."""
+        members = (np.flatnonzero(self._labels == label) for label in range(len(self.classes)))
+        return np.array([np.resize(faces, self._counts.max()) for faces in members])
+
+    @cached_property
+    def _parts(self) -> tuple[Floats, Floats, Floats]:
+        """The mean of each class, the identity of each subject and the acting of each face.
+
+        An identity is the mean over all a subject's scans. Their neutral scan alone would carry
+        its own noise into every offset, and some subjects have none.
+        """
+        people = np.unique(self.subjects, return_inverse=True)[1]
+        means = _means(self.faces, self._labels)
+        rest = self.faces - means[self._labels]
+        identities = _means(rest, people)
+        rest -= identities[people]
+        return means, identities, rest
+
+
+def _means(faces: Floats, groups: Indices) -> Floats:
+    return np.array([faces[groups == group].mean(0) for group in range(groups.max() + 1)])

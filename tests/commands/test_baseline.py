@@ -1,0 +1,145 @@
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import fer3dnet
+from fer3dnet.baseline import corpus
+from fer3dnet.core.emotions import EMOTIONS
+from tests.helpers import command, read_csv, read_json, refusal
+
+QUICK = ["baseline.tuning_folds=2"]
+SHAPE = [*QUICK, "baseline.descriptors=[meshhos]", "baseline.landmarks=geometric"]
+
+
+@pytest.fixture(scope="module")
+def baseline_run(sets, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("baseline")
+    command("baseline", *sets.data, *sets.cross, *QUICK, f"run_dir={folder}")
+    return folder
+
+
+def chances(rows):
+    return np.array([[float(row[emotion]) for emotion in EMOTIONS] for row in rows])
+
+
+def assert_predict_repeats(run):
+    rows = [row for row in read_csv(Path(run, "predictions.csv")) if row["part"] != "val"][::4]
+    command("predict", Path(run, "best.ckpt"), *(row["file"] for row in rows), "-o", "out.csv")
+    assert chances(read_csv("out.csv")) == pytest.approx(chances(rows), abs=2e-3)
+
+
+def test_one_command_writes_the_papers_tables_and_figure(baseline_run, run):
+    metrics, tables = read_json(baseline_run / "metrics.json"), baseline_run / "tables.md"
+    text = tables.read_text("utf-8")
+    assert re.findall(r"## Table (\d)", text) == list("123457")
+    assert "simulated scans" in text
+    assert f"SIFT + HSOG + meshHOG + meshHOS ({100 * metrics['test']['accuracy']:.2f})" in text
+    assert metrics["test"]["balanced_accuracy"] > 0.3
+    assert len(set(metrics["baseline"]["ranking"]["hsog"]["anger"])) == 15
+    assert metrics["baseline"]["landmarks_saw_tested_subjects"] == 0
+    assert read_json(baseline_run / "split.json") == read_json(run / "split.json")
+    assert "Table 5" in (baseline_run / "report.html").read_text("utf-8")
+
+
+def test_a_saved_baseline_is_plain_and_predicts_as_it_scored(baseline_run, sets):
+    assert torch.load(baseline_run / "best.ckpt", weights_only=True)["fer3dnet"]["baseline"]
+    assert_predict_repeats(baseline_run)
+    (cloud,) = fer3dnet.load_model(baseline_run).predict(fer3dnet.read_scan(sets.grid).vertices)
+    assert sum(cloud.probabilities.values()) == pytest.approx(1)
+    assert "holds a baseline" in refusal("export", baseline_run, "-o", "model.onnx")
+
+
+def test_compare_pairs_the_baseline_with_the_networks(baseline_run, run, robust_run):
+    command("compare", run, robust_run, baseline_run, "-o", "table.csv")
+    rows = read_csv("table.csv")[:3]
+    assert [row["Method"] for row in rows] == ["paper quick", "robust quick", "Li et al."]
+    assert re.fullmatch(r"'?[-+]\d+\.\d", rows[2]["Paired difference"])
+
+
+@pytest.mark.parametrize(
+    ("protocol", "tunings"),
+    [(["split=li2"], 1), (["split=li3"], 2), (["split=li2", "baseline.tuning=each_fold"], 4)],
+)
+def test_no_svm_is_tuned_or_trained_on_those_it_tests(protocol, tunings, monkeypatch):
+    command("simulate", "sets", "--studio", 12, "--field", 0)
+    tuned, used = {}, []
+    tune, train = corpus.Corpus.tune, corpus.Corpus.train
+
+    def tune_spy(self, distances, rows, folds):
+        result = tune(self, distances, rows, folds)
+        tuned[id(result[0])] = set(self.subjects[rows]), result
+        return result
+
+    def train_spy(self, distances, rows, tuning):
+        used.append(set(self.subjects[rows]) | tuned[id(tuning)][0])
+        return train(self, distances, rows, tuning)
+
+    monkeypatch.setattr(corpus.Corpus, "tune", tune_spy)
+    monkeypatch.setattr(corpus.Corpus, "train", train_spy)
+    folds = ["split.subjects=8", "split.folds=2", "split.rounds=2"]
+    data = ["data=bu3dfe", "data.root=sets/studio", "data.levels=[4]", "data.neutral=false"]
+    command("baseline", *data, *protocol, *folds, *SHAPE, "run_dir=out")
+    splits, metrics = read_json("out/splits.json"), read_json("out/metrics.json")
+    assert [set(split["test"]) & seen for split, seen in zip(splits, used[:4], strict=True)] == [
+        set()
+    ] * 4
+    assert (len(tuned), metrics["trainings"], metrics["test"]["count"]) == (tunings, 4, 96)
+
+
+def test_a_cascade_that_saw_tested_subjects_says_so(sets, capsys):
+    folds = ["split=kfold", "split.folds=2", "baseline.descriptors=[sift]"]
+    command("baseline", *sets.data, *QUICK, *folds, "run_dir=out")
+    assert "saw 4 subjects who are tested" in capsys.readouterr().out
+
+
+def test_scans_without_texture_are_judged_by_shape(sets, run, capsys):
+    shutil.copytree(sets.studio, "set")
+    split, line = (
+        read_json(run / "split.json"),
+        ["baseline", "data=bu3dfe", "data.root=set", *QUICK],
+    )
+    for subject in (split["train"][0], split["test"][0]):
+        next(Path("set", subject).glob("*HA03*.bmp")).unlink()
+    command(*line, "baseline.fusion=early", "baseline.landmarks=geometric", "run_dir=some")
+    assert "2 scans have no texture" in capsys.readouterr().out
+    assert read_json("some/metrics.json")["test"]["count"] == 21
+    assert_predict_repeats("some")
+
+    for picture in Path("set").rglob("*.bmp"):
+        picture.unlink()
+    command(*line, "run_dir=none")
+    assert "only shape was used" in capsys.readouterr().out
+    assert read_json("none/metrics.json")["baseline"]["descriptors"] == ["meshhog", "meshhos"]
+    assert re.findall(r"## Table (\d)", Path("none/tables.md").read_text("utf-8")) == list("27")
+    again = [*line, "baseline.fusion=early", "baseline.landmarks=geometric", "run_dir=some"]
+    assert "differs in textures" in refusal(*again)
+
+
+def test_a_network_of_the_same_split_has_half_the_vote(sets, robust_run):
+    line = ["baseline", *sets.data, *sets.cross, *SHAPE]
+    command(*line, "run_dir=alone")
+    command(*line, f"baseline.network={robust_run}", "run_dir=both")
+    alone, network, both = (
+        chances(row for row in read_csv(Path(run, "predictions.csv")) if row["part"] != "val")
+        for run in ("alone", robust_run, "both")
+    )
+    assert both == pytest.approx((alone + network) / 2, abs=1e-4)
+    assert_predict_repeats("both")
+    assert "has seen" in refusal(*line, f"baseline.network={robust_run}", "seed=1")
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("baseline.descriptors=[lbp]", "'sift', 'hsog', 'meshhog' or 'meshhos'"),
+        ("baseline.descriptors=[]", "at least 1"),
+        ("split=synthetic", "the baseline has none"),
+        ("baseline.network=gone.ckpt", "gone.ckpt: No such file"),
+    ],
+)
+def test_bad_settings_are_refused(sets, override, cause):
+    assert cause in refusal("baseline", *sets.data, override)

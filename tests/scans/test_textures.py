@@ -1,0 +1,125 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+from fer3dnet import InputError, find_landmarks, read_scan
+from fer3dnet.align.pose import align_scan
+from fer3dnet.align.surface import GRID_X, GRID_Y, TIP_COL, TIP_ROW
+from fer3dnet.baseline.photograph import frontal_photograph
+from fer3dnet.scans.bnt import format_bnt
+from fer3dnet.scans.mesh import transformed
+from fer3dnet.scans.vrml import format_vrml
+
+SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nvt 1 0 0\nvt 1 1\nvt 0 1\n"
+
+
+def photograph(path):
+    scan = read_scan(path, texture=True)
+    surface = align_scan(scan)
+    return scan, surface, frontal_photograph(scan, surface)
+
+
+def write_painted(kind, scan, uv):
+    """Store a mesh whose (n, 2) `uv` count from the top left, in a format's own convention."""
+    upward, rows = uv * [1, -1] + [0, 1], scan.triangles + 1
+    if kind == "wrl":
+        corners = np.c_[scan.triangles, np.full(len(rows), -1)].ravel()
+        Path("face.wrl").write_text(format_vrml(scan.vertices, corners, "Ramp.PNG", uv[corners]))
+    elif kind == "obj":  # Texture points run backwards, so that the two indices differ.
+        lines = ["mtllib C:\\scans\\face.mtl", *(f"v {x} {y} {z}" for x, y, z in scan.vertices)]
+        lines += [*(f"vt {u} {v}" for u, v in upward[::-1]), "usemtl skin"]
+        lines += ["f " + " ".join(f"{k}/{-k}/1" for k in row) for row in rows]
+        Path("face.obj").write_text("\r\n".join(lines))
+        Path("face.mtl").write_text("newmtl other\nnewmtl skin\nmap_Kd -s 1 1 1 ramp.png \r\n")
+    else:
+        material = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.open("ramp.png"))
+        visual = trimesh.visual.TextureVisuals(upward, material)
+        trimesh.Trimesh(scan.vertices, scan.triangles, visual=visual, process=False).export(
+            "face.glb"
+        )
+
+
+@pytest.mark.parametrize("kind", ["wrl", "obj", "glb"])
+def test_a_known_painting_comes_back_upright_and_unmirrored(sets, kind):
+    scan = read_scan(sets.mesh)
+    posed = transformed(scan.vertices, np.linalg.inv(align_scan(scan).placement))
+    rows, cols = np.mgrid[:256, :256] + 0.5
+    Image.fromarray((0.25 * cols + 0.75 * rows).astype(np.uint8)).convert("RGB").save("ramp.png")
+    write_painted(kind, scan, 0.5 + posed[:, :2] * [1, -1] / 256)
+    inner = np.hypot(GRID_X, GRID_Y) < 45
+    gaps = photograph(f"face.{kind}")[2] - (127.5 + 0.25 * GRID_X - 0.75 * GRID_Y)
+    assert np.quantile(np.abs(gaps[inner]), 0.95) < 1
+
+
+def test_bosphorus_counts_texture_rows_from_the_top():
+    y, x = np.mgrid[:2, :2]
+    Path("a.bnt").write_bytes(format_bnt(np.dstack([x, y, 0 * x]).astype(float), "a.png"))
+    Image.new("RGB", (2, 2)).save("a.png")
+    scan = read_scan("a.bnt", texture=True)
+    assert scan.texture[0].uv[..., 1] == pytest.approx(0.75 - scan.vertices[scan.triangles, 1] / 2)
+
+
+def contrast(path, lines, rise_mm):
+    """How light the middles of some lines of landmarks are, against the skin above or below."""
+    scan, surface, greys = photograph(path)
+    marks = transformed(find_landmarks(scan), np.linalg.inv(surface.placement))[lines, :2].mean(1)
+    cols, rows = (marks + [TIP_COL, TIP_ROW]).round().astype(int).T
+    return (greys[rows, cols] / greys[rows + rise_mm, cols]).max()
+
+
+def test_simulated_brows_are_dark_in_both_layouts(sets):
+    for path in (sets.mesh, sets.grid):
+        assert contrast(path, [[19], [24]], 14) < 0.6
+
+
+def test_a_real_scans_pupils_are_darker_than_its_cheeks(real_data):
+    eyes = [range(36, 42), range(42, 48)]
+    assert contrast(real_data / "menpo_james" / "james.obj", eyes, -25) < 0.5
+
+
+def test_each_material_colours_its_own_polygons():
+    faces = "usemtl b\nf 1/1 2/2 3/3 4/4\nusemtl plain\nf 1/1 2/2 3/3\nusemtl a\nf 1//1 2//1 3//1\n"
+    Path("m.obj").write_text(f"mtllib m.mtl\n{SQUARE}{faces}f 1/4 2/3 3/2\n")
+    Path("m.mtl").write_text("newmtl a\nmap_Kd my maps/a.png\nnewmtl b\nmap_Kd b.png\nnewmtl plain")
+    Path("My Maps").mkdir()
+    Image.new("L", (1, 1), 10).save("My Maps/a.png")
+    Image.fromarray(np.full((1, 1), 20 * 256, np.uint16)).save("b.png")
+    found = {p.picture.getpixel((0, 0)): p for p in read_scan("m.obj", texture=True).texture}
+    assert {grey: patch.triangles.tolist() for grey, patch in found.items()} == {
+        10: [4],
+        20: [0, 1],
+    }
+    assert found[10].uv.tolist() == [[[0, 0], [1, 0], [1, 1]]]
+
+
+def test_a_picture_outside_the_scans_folder_is_never_read():
+    Image.new("L", (1, 1)).save("secret.png")
+    Path("set").mkdir()
+    Path("set/m.obj").write_text(f"mtllib m.mtl\n{SQUARE}f 1/1 2/2 3/3\n")
+    for name in ("../secret.png", Path("secret.png").absolute()):
+        Path("set/m.mtl").write_text(f"newmtl a\nmap_Kd {name}\n")
+        assert read_scan("set/m.obj", texture=True).texture == ()
+
+
+def test_a_renamed_picture_is_found_and_a_damaged_one_is_named(sets):
+    shutil.copy(sets.mesh, "mine.wrl")
+    assert read_scan("mine.wrl", texture=True).texture == ()
+    picture = Path(shutil.copy(sets.mesh.with_suffix(".bmp"), "MINE.BMP"))
+    assert len(read_scan("mine.wrl", texture=True).texture) == 1
+    picture.write_bytes(picture.read_bytes()[:5000])
+    with pytest.raises(InputError, match="MINE.BMP: it is cut short or is not a picture"):
+        read_scan("mine.wrl", texture=True)
+    assert read_scan("mine.wrl").texture == ()
+
+
+def test_a_texture_index_past_the_end_is_refused():
+    Path("m.obj").write_text(f"mtllib m.mtl\n{SQUARE}f 1/1 2/2 3/9\n")
+    Path("m.mtl").write_text("newmtl a\nmap_Kd a.png\n")
+    with pytest.raises(
+        InputError, match="m.obj: a polygon refers to a texture point outside the 4"
+    ):
+        read_scan("m.obj", texture=True)

@@ -16,7 +16,7 @@ defaults:
   - search: null
 
 seed: 0
-landmark_weights: null  # From train-landmarks; guides training scans that have no landmark file.
+landmark_weights: null  # From train-landmarks; in place of the shipped landmark network.
 training:
   workers: null  # Loader processes. If null, none on a CPU and up to 12 for each GPU.
   compile: false  # Whether to use torch.compile.

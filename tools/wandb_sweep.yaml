@@ -10,7 +10,7 @@ parameters:
   training.learning_rate:
     distribution: log_uniform_values
     min: 0.00003
-    max: 0.002
+    max: 0.004
 command:
   - fer3dnet
   - train

@@ -13,4 +13,4 @@ hydra:
       seed: 0
     params:
       model.kernel_size: choice(3, 5, 7)
-      training.learning_rate: tag(log, interval(0.00003, 0.002))
+      training.learning_rate: tag(log, interval(0.00003, 0.004))

@@ -1,4 +1,4 @@
-# Up to about 20 minutes of training on 2 cores.
+# For a CPU: the paper's recipe trains for about 20 minutes on 2 cores.
 name: medium
 vertices: 8000
 frontal_pixels: 96

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice, product
 
 import numpy as np
 
 from fer3dnet.baseline.corpus import Corpus, Machine
 from fer3dnet.baseline.fusion import Joined
+from fer3dnet.baseline.svm import Tuning
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.core.progress import progress
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.splits import Split
 
@@ -59,22 +60,29 @@ def run_folds(
     tuning_folds: int,
 ) -> Mapping[Joined, Answers]:
     """Tune, train and test each kind of SVM, and train one more on the `final` subjects."""
-    tuners = list(dict.fromkeys(fold.tune for fold in folds))
-    bar = progress("Training SVMs", len(kinds) * (len(folds) + len(tuners)))
+    distances = {joined: corpus.distances(joined) for joined in kinds}
 
-    def answers(joined: Joined) -> Answers:
-        distances, tuned, tested = corpus.distances(joined), {}, []
-        for subjects in tuners:
-            tuning, held_out = corpus.tune(distances, corpus.rows(subjects, joined), tuning_folds)
-            tuned[subjects] = tuning, held_out
-            bar.update()
-        for fold in folds:
-            machine = corpus.train(distances, corpus.rows(fold.train, joined), tuned[fold.tune][0])
-            tested.append(machine.scores(distances[corpus.rows(fold.test)], corpus.classes))
-            bar.update()
-        tuning, held_out = tuned[tuners[0]]
-        kept = corpus.train(distances, corpus.rows(final, joined), tuning)
-        return Answers(np.concatenate(tested), held_out, kept)
+    def tune(task: tuple[Joined, tuple[str, ...]]) -> tuple[Tuning, Floats]:
+        joined, subjects = task
+        return corpus.tune(distances[joined], corpus.rows(subjects, joined), tuning_folds)
 
-    with bar:
-        return dict(zip(kinds, thread_map(answers, kinds), strict=True))
+    def train(joined: Joined, subjects: Collection[str], tuners: tuple[str, ...]) -> Machine:
+        rows = corpus.rows(subjects, joined)
+        return corpus.train(distances[joined], rows, tuned[joined, tuners][0])
+
+    def test(task: tuple[Joined, Fold]) -> Floats:
+        joined, fold = task
+        machine = train(joined, fold.train, fold.tune)
+        return machine.scores(distances[joined][corpus.rows(fold.test)], corpus.classes)
+
+    tasks = list(product(kinds, dict.fromkeys(fold.tune for fold in folds)))
+    tuned = dict(zip(tasks, thread_map(tune, tasks, "Tuning SVMs"), strict=True))
+    tested = iter(thread_map(test, list(product(kinds, folds)), "Training SVMs"))
+    return {
+        joined: Answers(
+            np.concatenate([*islice(tested, len(folds))]),
+            tuned[joined, folds[0].tune][1],
+            train(joined, final, folds[0].tune),
+        )
+        for joined in kinds
+    }

@@ -21,10 +21,8 @@ from fer3dnet.scans.texture import Patch, fanned_uv
 
 _VERTEX, _FACE, _TEXTURE, _SLASH = b"vft/"
 _NO_INDEX = -2
-# The name follows any options, such as -s 1 1 1 or -clamp on.
-_PICTURE = re.compile(
-    rb"^[ \t]*map_Kd[ \t]+(?:-\w+(?:[ \t]+(?:on|off|[-+.\d]+)(?=\s))*\s+)*([^\r\n]+)", re.M | re.I
-)
+# A picture's name follows any options, such as -s 1 1 1 or -clamp on.
+_OPTIONS = re.compile(rb"(?:-[a-z]+(?:\s+(?:on|off|[-+.\d]+)(?=\s))*+\s+)*+")
 
 
 def parse_obj(text: bytes) -> Scan:
@@ -38,11 +36,7 @@ def parse_textured_obj(text: bytes, library: Callable[[str], bytes]) -> Scan:
     scan, text = parse_obj(text), _joined(text)
     pictures: dict[bytes, str] = {}
     for _, name in _statements(b"mtllib", text):
-        content = library(os.fsdecode(name)).removeprefix(codecs.BOM_UTF8)
-        for own in content.split(b"newmtl")[1:]:
-            material = b"".join(own.splitlines()[:1]).strip()
-            if found := _PICTURE.search(own):
-                pictures[material] = os.fsdecode(found[1])
+        pictures |= _material_pictures(_joined(library(os.fsdecode(name))))
     points, corners = _checked(text, of_texture=True)
     if not pictures or not len(points):
         return scan
@@ -62,13 +56,25 @@ def parse_textured_obj(text: bytes, library: Callable[[str], bytes]) -> Scan:
     return scan
 
 
+def _material_pictures(library: bytes) -> dict[bytes, str]:
+    pictures, material = {}, b""
+    for keyword, *rest in filter(
+        None, (line.strip().split(None, 1) for line in library.splitlines())
+    ):
+        if rest and keyword.lower() == b"newmtl":
+            material = rest[0]
+        elif rest and keyword.lower() == b"map_kd":
+            pictures[material] = os.fsdecode(_OPTIONS.sub(b"", rest[0], 1).strip(b'"'))
+    return pictures
+
+
 def _joined(text: bytes) -> bytes:
     return text.removeprefix(codecs.BOM_UTF8).replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")
 
 
 def _statements(keyword: bytes, text: bytes) -> list[tuple[int, bytes]]:
     """Return where each line with a keyword starts, and the name that it gives."""
-    found = re.finditer(rb"^[ \t]*%b[ \t]+([^\r\n]*)" % keyword, text, re.MULTILINE)
+    found = re.finditer(rb"(?<![^\r\n])[ \t]*%b[ \t]+([^\r\n]*)" % keyword, text)
     return [(match.start(), match[1].strip()) for match in found]
 
 

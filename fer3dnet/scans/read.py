@@ -59,7 +59,11 @@ def read_scan(
     """
     formats = {**SCAN_FORMATS, **(_textured_formats(Path(path)) if texture else {})}
     scan = _parse(Path(path), formats)
-    scan.path, scan.texture = Path(path), _with_pictures(scan.texture, Path(path))
+    scan.path = Path(path)
+    try:
+        scan.texture = _with_pictures(scan.texture, scan.path)
+    except InputError as error:  # Batches list their failures by scan.
+        raise InputError(f"its texture {error}", scan.path) from None
     if landmarks:
         scan.landmarks = _parse(Path(landmarks), LANDMARK_FORMATS)
     return scan

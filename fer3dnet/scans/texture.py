@@ -1,7 +1,8 @@
 """The pictures that colour a scan."""
 
-import io
+import os
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -12,6 +13,10 @@ from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.scans.mesh import fan_triangles
 
 MAX_PIXELS = 8192**2
+KEPT_SIDE = 2048  # A face needs no more, and finer detail would only alias.
+MAX_FOLDERS = 8
+# Pillow hands some other formats to outside programs.
+_FORMATS = ("BMP", "JPEG", "MPO", "PNG", "PPM", "TGA", "TIFF", "WEBP")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,31 +47,39 @@ def companion(scan: Path, name: str) -> Path | None:
 
     Exporters write absolute paths and addresses, of which only the last part can still be right.
     """
-    parts = PureWindowsPath(name.strip()).parts
+    path = PureWindowsPath(name.strip())
+    parts = [part for part in path.parts if part not in (path.anchor, "..")][-MAX_FOLDERS:]
     for start in range(len(parts)):
-        found: Path | None = scan.parent
-        for part in parts[start:]:
-            inside = sorted(found.iterdir()) if found and found.is_dir() else []
-            found = next((path for path in inside if path.name.lower() == part.lower()), None)
-        if found and found.is_file():
+        found = reduce(_child, parts[start:], scan.parent)
+        if os.path.isfile(found):  # noqa: PTH113  # Unlike Path's, it survives any name.
             return found
     return None
 
 
+def _child(folder: Path, name: str) -> Path:
+    exact = folder / name
+    if os.path.exists(exact) or not os.path.isdir(folder):  # noqa: PTH110, PTH112
+        return exact
+    return min(
+        (path for path in folder.iterdir() if path.name.lower() == name.lower()), default=exact
+    )
+
+
 def read_picture(path: Path) -> Image.Image:
     """Read a picture as greys."""
-    with blaming(path):
-        content = path.read_bytes()
+    with blaming(path), path.open("rb") as file:
         try:
-            return as_grey(Image.open(io.BytesIO(content)))
+            return as_grey(Image.open(file))
         except (OSError, SyntaxError, Image.DecompressionBombError):
-            raise InputError("it is cut short or is not a picture") from None
+            raise InputError("it is cut short, too large or not a picture") from None
 
 
 def as_grey(picture: Image.Image) -> Image.Image:
-    """Decode a picture to 8-bit greys."""
+    """Decode a picture that has been opened to 8-bit greys."""
+    if picture.format not in _FORMATS:
+        raise InputError(f"a texture must be one of {', '.join(_FORMATS)}, not {picture.format}")
     if picture.width * picture.height > MAX_PIXELS:
         raise InputError(f"the texture has over {MAX_PIXELS:,} pixels")
     if picture.mode.startswith("I"):  # Pillow would clip 16 bits, not scale them.
-        return Image.fromarray((np.asarray(picture) // 256).astype(np.uint8))
-    return picture.convert("L")
+        picture = Image.fromarray((np.asarray(picture) // 256).astype(np.uint8))
+    return picture.convert("L").reduce(-(-max(picture.size) // KEPT_SIDE))

@@ -1,6 +1,5 @@
 """`fer3dnet baseline`."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from fer3dnet.baseline.faces import read_faces
 from fer3dnet.baseline.folds import Fold, outside_subjects
 from fer3dnet.baseline.methods import tabled_methods
 from fer3dnet.baseline.study import Study
-from fer3dnet.core.arrays import Floats
+from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json, write_text
@@ -26,10 +25,10 @@ from fer3dnet.reports.metrics import confusion_matrix
 from fer3dnet.reports.results import Result, describe_cases, failure_counts
 from fer3dnet.workflows.evaluate import weights_digest, write_scores
 from fer3dnet.workflows.run_folder import RunFolder
-from fer3dnet.workflows.sets import Sets
+from fer3dnet.workflows.sets import SEEN, Sets
 from fer3dnet.workflows.settings import BaselineSettings
 
-log = logging.getLogger(__name__)
+MAX_SCANS = 10_000  # Their distances grow with the square, and take 6 GB at this many.
 
 
 def baseline(settings: BaselineSettings) -> float:
@@ -52,6 +51,10 @@ def baseline(settings: BaselineSettings) -> float:
 
     involved = {name for fold in folds for name in fold.tune + fold.train + fold.test}
     index = sets.data.of_subjects(involved | {*outside[0]})
+    if len(index.records) > MAX_SCANS:
+        raise InputError(
+            f"the baseline takes at most {MAX_SCANS:,} scans, not {len(index.records):,}"
+        )
     faces = read_faces(index.records, options.uses_texture, sets.cache)
     textures = digest(*(face.photograph for face in faces.items))
     weights = weights_digest(network) if network else None
@@ -70,8 +73,13 @@ def baseline(settings: BaselineSettings) -> float:
             write_json(folder.path / "split.json", splits[0].model_dump())
             if len(splits) > 1:
                 write_json(folder.path / "splits.json", [split.model_dump() for split in splits])
-            cross = sets.unseen(sets.cross, sets.traces(kept.train) + _seen_by(network))
-            _score(study, model, sets, cross, splits[0], settings)
+            results = _own_results(study, model, sets, splits)
+            notes = study.notes()
+            if sets.cross.records:
+                cross = sets.unseen(sets.cross, sets.traces(kept.train) + _seen_by(network))
+                results["cross"], more = _cross_result(study, model, sets, cross)
+                notes += more
+            _report(study, results, notes, sets, splits[0])
     return folder.validation_score()
 
 
@@ -96,78 +104,85 @@ def _check_helper(network: Recogniser, sets: Sets, folds: Sequence[Fold]) -> Non
         )
 
 
-def _score(
-    study: Study,
-    model: Baseline,
-    sets: Sets,
-    cross: Index,
-    split: Split,
-    settings: BaselineSettings,
-) -> None:
-    faces, classes, folder = study.faces, study.classes, settings.run_dir
+def _own_results(
+    study: Study, model: Baseline, sets: Sets, splits: Sequence[Split]
+) -> dict[str, Result]:
+    faces, classes = study.faces, study.classes
 
-    def result(rows: Sequence[int], scores: Floats) -> Result:
-        index = sets.data.of_subjects({str(faces.records[row].subject) for row in rows})
-        failed = {str(record.path) for record in index.records}
-        failures = [error for error in faces.failures if str(error.path) in failed]
+    def result(index: Index, rows: Indices, scores: Floats) -> Result:
         records = [faces.records[row] for row in rows]
-        return Result(labelled_cases(index, records, failures, classes), scores, classes)
+        return Result(
+            labelled_cases(index, records, _failures(study, index), classes), scores, classes
+        )
 
-    tested, helped = study.tested.tolist(), None
+    helped = None
     if model.network:
-        images = surface_images(
-            [faces.items[row].surface for row in tested], model.network.description.view, sets.cache
-        )
-        helped = model.network.probabilities(len(tested), images)
-    results = {
-        "val": result(study.tuned.tolist(), study.held_out_scores()),
-        "test": result(tested, study.test_scores(study.method, helped)),
+        surfaces = [face.surface for face in faces.items]
+        images = surface_images(surfaces, model.network.description.view, sets.cache)
+        helped = model.network.probabilities(len(surfaces), images)[study.tested]
+    listed = sets.data.of_subjects({name for split in splits for name in split.test})
+    tested = listed.of_subjects({name for fold in study.folds for name in fold.test})
+    return {
+        "val": result(
+            sets.data.of_subjects(study.folds[0].tune), study.tuned, study.held_out_scores()
+        ),
+        "test": result(
+            listed.only(tested.records, SEEN), study.tested, study.test_scores(study.method, helped)
+        ),
     }
-    notes = study.notes()
-    if cross.records:
-        results["cross"], untextured = _cross_result(study, model, sets, cross)
-        notes += [f"{untextured:,} cross-dataset scans had no texture, and only shape."] * (
-            untextured > 0
-        )
-
-    confusions = {}
-    for method in tabled_methods(study.method.descriptors):
-        labels, scores = study.complete_answers(method)
-        confusions[method] = confusion_matrix(labels, scores.argmax(1), len(classes))
-    tables = li_tables(confusions, classes)
-    ranked = study.ranked_landmarks()
-    picture = ranking_picture(ranked, study.examples())
-    measured = f"Measured on {describe_cases(results['test'].metrics)}. Rows are the true emotion."
-    write_text(folder / "tables.md", tables_page(tables, [measured, *notes[1:]]))
-    write_bytes(folder / "landmarks.png", picture)
-    facts = {
-        "train": {
-            "count": len(study.corpus.rows(study.final)),
-            **failure_counts(sets.data.skipped, faces.failures),
-        },
-        "trainings": len(study.folds),
-        "notes": notes,
-        "baseline": study.facts(ranked),
-    }
-    write_scores(
-        folder, results, settings, split.model_dump(), facts, tables=tables, ranking=picture
-    )
-    print(f"The paper's tables: {folder / 'tables.md'}")
 
 
-def _cross_result(study: Study, model: Baseline, sets: Sets, index: Index) -> tuple[Result, int]:
-    """Score the kept SVMs on another set. Also says how many of its scans lacked a texture."""
+def _cross_result(
+    study: Study, model: Baseline, sets: Sets, index: Index
+) -> tuple[Result, list[str]]:
+    """Score the kept SVMs on another set. Also returns a note, if some of it lacked a texture."""
     index = index.of_emotions(study.classes)
     faces = read_faces(index.records, model.textures, sets.cache)
     if not faces.records:
         raise InputError(f"no cross scan can be used, of {index}")
     inputs = study.describe(faces.items)
     if model.network:
-        images = surface_images(
-            [face.surface for face in faces.items], model.network.description.view, sets.cache
-        )
-        everyone = images(np.arange(len(inputs)))
-        inputs = [{**each, "image": image} for each, image in zip(inputs, everyone, strict=True)]
+        surfaces = [face.surface for face in faces.items]
+        draw = surface_images(surfaces, model.network.description.view, sets.cache)
+        images = draw(np.arange(len(inputs)))
+        inputs = [{**each, "image": image} for each, image in zip(inputs, images, strict=True)]
     cases = labelled_cases(index, faces.records, faces.failures, study.classes)
-    untextured = model.textures * sum(face.photograph is None for face in faces.items)
-    return Result(cases, model.classify(inputs), study.classes), untextured
+    lacking = model.textures * sum(face.photograph is None for face in faces.items)
+    note = f"{lacking:,} cross-dataset scans have no texture, and are judged by shape."
+    return Result(cases, model.classify(inputs), study.classes), [note] if lacking else []
+
+
+def _failures(study: Study, index: Index) -> list[InputError]:
+    paths = {record.path for record in index.records}
+    return [error for error in study.faces.failures if error.path in paths]
+
+
+def _report(
+    study: Study, results: dict[str, Result], notes: list[str], sets: Sets, split: Split
+) -> None:
+    folder, ranked = sets.settings.run_dir, study.ranked_landmarks()
+    confusions = {}
+    for method in tabled_methods(study.method.descriptors):
+        labels, scores = study.complete_answers(method)
+        confusions[method] = confusion_matrix(labels, scores.argmax(1), len(study.classes))
+    tables, picture = (
+        li_tables(confusions, study.classes),
+        ranking_picture(ranked, study.examples()),
+    )
+    measured = f"Measured on {describe_cases(results['test'].metrics)}. Rows are the true emotion."
+    write_text(folder / "tables.md", tables_page(tables, [measured, *notes[1:]]))
+    write_bytes(folder / "landmarks.png", picture)
+    facts = {
+        "train": {
+            "count": len(study.corpus.rows(study.final)),
+            **failure_counts(
+                sets.data.skipped, _failures(study, sets.data.of_subjects(study.final))
+            ),
+        },
+        "trainings": len(study.folds),
+        "notes": notes,
+        "baseline": study.facts(ranked),
+    }
+    sections = {"tables": tables, "ranking": picture}
+    write_scores(folder, results, sets.settings, split.model_dump(), facts, **sections)
+    print(f"The paper's tables: {folder / 'tables.md'}")

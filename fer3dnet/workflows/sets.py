@@ -18,6 +18,8 @@ from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import Anchors
 from fer3dnet.workflows.settings import CommonSettings
 
+SEEN = "of subjects whom the network has seen"
+
 log = logging.getLogger(__name__)
 
 
@@ -77,7 +79,7 @@ class Sets:
         repeated = {record for record in index.records if self._traces(record) & seen}
         people = {record.subject for record in repeated if record.subject}
         kept = [r for r in index.records if r not in repeated and r.subject not in people]
-        return index.only(kept, "of subjects whom the network has seen")
+        return index.only(kept, SEEN)
 
     def cases(
         self, part: str, index: Index, classes: Sequence[str], view: View, anchors: Anchors

@@ -17,7 +17,7 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("experiments", "outputs", "datasets", "simulation", "baseline")
+        for name in ("experiments", "outputs", "datasets", "simulation", "robust", "baseline")
     ),
 ]
 # What makes a documented command tiny, if it holds the key.
@@ -80,7 +80,7 @@ def test_the_reference_names_every_setting_and_choice():
     reference = (PROJECT / "docs/configuration.md").read_text("utf-8")
     with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
         lines = [["recipe=paper"], ["recipe=robust"], ["model=timm"]]
-        configs = [hydra.compose("baseline"), *(hydra.compose("train", line) for line in lines)]
+        configs = [hydra.compose("robust", "baseline"), *(hydra.compose("train", line) for line in lines)]
     settings = {name for config in configs for name in flattened(OmegaConf.to_container(config))}
     elsewhere = ("data.", "split.", "trainer.", "logger.", "size.")
     names = [name for name in settings if not name.startswith(elsewhere) and name[-5:] != ".kind"]

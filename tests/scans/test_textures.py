@@ -111,7 +111,7 @@ def test_a_renamed_picture_is_found_and_a_damaged_one_is_named(sets):
     picture = Path(shutil.copy(sets.mesh.with_suffix(".bmp"), "MINE.BMP"))
     assert len(read_scan("mine.wrl", texture=True).texture) == 1
     picture.write_bytes(picture.read_bytes()[:5000])
-    with pytest.raises(InputError, match="MINE.BMP: it is cut short or is not a picture"):
+    with pytest.raises(InputError, match="MINE.BMP: it is cut short"):
         read_scan("mine.wrl", texture=True)
     assert read_scan("mine.wrl").texture == ()
 

@@ -17,7 +17,7 @@ from fer3dnet.baseline.ranking import ranked_landmarks, weak_inputs
 from fer3dnet.baseline.settings import MethodSettings
 from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.cache import Cache
-from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.emotions import EMOTIONS, emotions_among
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.prepare import Prepared
@@ -54,7 +54,7 @@ class Study:
             self.method = self.method.without_texture
             faces = replace(faces, items=[replace(face, photograph=None) for face in faces.items])
         self.faces, records = faces, faces.records
-        self.classes = tuple(e for e in EMOTIONS if any(r.emotion == e for r in records))
+        self.classes = emotions_among(record.emotion for record in records)
         if len(self.classes) < 2:
             raise InputError("training needs usable scans of at least two emotions")
 
@@ -136,6 +136,10 @@ class Study:
         helper = ", with a network's scores" * bool(self.settings.network)
         marks = "iPar-CLR" if self.describer.cascade else "geometric"
         notes = [f"Li et al., {self.method}{helper}, at {marks} landmarks."]
+        if self.settings.tuning == "outside":
+            notes.append(
+                f"The SVMs were tuned on {len(self.folds[0].tune)} subjects whom they do not test."
+            )
         lacking = int((~self.corpus.textured).sum())
         if self.settings.uses_texture and not self._has_texture:
             notes.append("Most or all scans have no texture, so only shape was used.")

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from fer3dnet.core.arrays import Floats, Indices
 
-PENALTIES = (1.0, 4.0, 16.0, 64.0)
+PENALTIES = (4.0, 16.0, 64.0)
 # Gamma, times the mean squared distance among the training scans.
 NARROWNESS = (0.125, 0.5, 2.0)
 SLOPES = 2 ** np.linspace(-1, 4, 11)

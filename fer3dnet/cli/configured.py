@@ -30,7 +30,10 @@ from fer3dnet.core.settings import Settings, flattened
 Checked = TypeVar("Checked", bound=Settings)
 
 CONFIGS = "fer3dnet.conf"
-_PATHS = ("root", "path", "run_dir", "cache_dir", "checkpoint", "landmark_weights")
+_PATHS = ("root", "path", "run_dir", "cache_dir", "checkpoint", "landmark_weights", "network")
+_OF_METHOD = re.compile(
+    r"\+*(synthesis|render|model|baseline|landmark_weights|training(?!\.workers)|trainer\.max_\w+)[.=]"
+)
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +70,8 @@ def _ablate(arguments: list[str]) -> None:
     given = {argument.partition("=")[0]: argument for argument in arguments}
     if fixed := sorted(given.keys() & {"recipe", "synthesis", "render", "model"}):
         raise InputError(f"each row of the ablation chooses its own {fixed[0]}; leave that out")
+    if given.keys() & {"-c", "--cfg"}:
+        raise InputError("to see one row's settings, run train ablation=1_real --cfg job")
     usual = {
         "ablation": "glob(*)",
         "seed": "0,1,2",
@@ -101,6 +106,9 @@ class _Job:
                 raise InputError(f"give {' and '.join(f'{key}=...' for key in missing)}")
             values: Any = OmegaConf.to_container(config, resolve=True)
             values.pop("size", None)  # A table, from which the other groups have taken theirs.
+            given = HydraConfig.get().overrides.task
+            if "label" in values and not any(word.startswith("label=") for word in given):
+                values["overrides"] = list(filter(_OF_METHOD.match, given))
             if in_sweep:
                 values["run_dir"] = Path(values["run_dir"], self._name())
             # Lightning starts its other ranks by running the whole command line again.

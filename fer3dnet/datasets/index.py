@@ -1,7 +1,6 @@
 """From settings to the list of scans."""
 
 import shutil
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.files import files_under, write_text
 from fer3dnet.datasets import licensed, own
-from fer3dnet.datasets.records import DataSettings, Index, Record
+from fer3dnet.datasets.records import DataSettings, Index
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.scans.read import landmark_files
 from fer3dnet.simulate.layouts import LEVELS, MARKER, SIMULATION_VERSION, Layout, simulate
@@ -110,13 +109,7 @@ def _selected(index: Index, settings: DataSettings) -> Index:
         index = index.only([r for r in index.records if r.level in wanted], "at other levels")
     if not settings.neutral:
         index = index.only([r for r in index.records if r.emotion != "neutral"], "neutral")
-    if settings.complete_subjects:
-        shown: dict[str | None, set[str]] = defaultdict(set)
-        for record in index.records:
-            shown[record.subject].add(record.emotion)
-        complete: list[Record] = [r for r in index.records if shown[r.subject] >= set(EMOTIONS[1:])]
-        index = index.only(complete, "of subjects who lack an emotion")
-    return index
+    return index.of_complete_subjects() if settings.complete_subjects else index
 
 
 def _simulated_root(settings: DataSettings, cache: Cache) -> Path:

@@ -1,6 +1,6 @@
 """What an index says of a dataset, before any scan is read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PositiveInt
 
+from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.settings import Settings
 
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -68,6 +69,14 @@ class Index:
         return self.only(
             [r for r in self.records if r.emotion in emotions], "of untrained emotions"
         )
+
+    def of_complete_subjects(self) -> "Index":
+        """Return the scans of those who show all six emotions."""
+        shown: dict[str | None, set[str]] = defaultdict(set)
+        for record in self.records:
+            shown[record.subject].add(record.emotion)
+        complete = [r for r in self.records if shown[r.subject] >= set(EMOTIONS[1:])]
+        return self.only(complete, "of subjects who lack an emotion")
 
     def only(self, records: list[Record], reason: str) -> "Index":
         """Return some of the records, counting the others under `reason`."""

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,12 @@ class Run:
     metrics: Mapping[str, Any]
     split: Mapping[str, Any]
     label: str = "fer3dnet"
+    overrides: Sequence[str] = ()
+
+    @cached_property
+    def method(self) -> dict[str, Any]:
+        """The settings that its repeats share."""
+        return {k: v for k, v in flattened(self.settings).items() if k not in _REPEATS}
 
     @property
     def pairing(self) -> str:
@@ -73,20 +80,38 @@ def comparison_table(runs: Sequence[Run], metric: str) -> Table:
 
 
 def _methods(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Name runs by their label, and by the settings that tell them from others of that label."""
-    labels = {run.label: [r.settings for r in runs if r.label == run.label] for run in runs}
-    anywhere = differing_settings([run.settings for run in runs])
-    within = {label: differing_settings(each) for label, each in labels.items()}
-    methods: dict[str, list[Run]] = defaultdict(list)
+    """Group the repeats of each method, and name it by what tells it from the others."""
+    groups: dict[int, list[Run]] = defaultdict(list)
+    methods = [run.method for run in runs]
     for run in runs:
-        words = [
-            f"{name}={value}"
-            for name, value in flattened(run.settings).items()
-            if name in anywhere and name not in _REPEATS
-            if name in within[run.label] or name.startswith(_CONDITIONS)
-        ]
-        methods[" ".join([run.label] * (len(labels) > 1 or not words) + words)].append(run)
-    return methods
+        groups[methods.index(run.method)].append(run)
+    # Repeats may be labelled more or less fully, by different releases.
+    firsts = [max(each, key=lambda run: len(run.label)) for each in groups.values()]
+    return {_name(run, firsts): each for run, each in zip(firsts, groups.values(), strict=True)}
+
+
+def _name(run: Run, methods: Sequence[Run]) -> str:
+    alike = [other for other in methods if other.label == run.label]
+    within = differing_settings([other.method for other in alike])
+    words = [
+        f"{name}={value}"
+        for name, value in run.method.items()
+        if name in within
+        or (
+            name.startswith(_CONDITIONS)
+            and any(m.method.get(name, value) != value for m in methods)
+        )
+    ]
+    if len(alike) == len(methods) and words:
+        return " ".join(words)
+    # Methods of other labels differ in too much to list, so the user's own changes stand for it.
+    own = [
+        word
+        for word in run.overrides
+        if word.partition("=")[0] not in within
+        and (len(methods) == 1 or any(word not in other.overrides for other in methods))
+    ]
+    return " ".join([run.label, *own, *words])
 
 
 def _setting(run: Run, part: str) -> list[str]:

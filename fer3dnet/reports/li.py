@@ -64,6 +64,7 @@ def ranking_picture(
             show(panel, grey[window][::-1], f"{TITLES[name]}: {emotion}")
             cols, rows = (marks * [1, -1] + _REACH).T
             panel.scatter(cols, rows, s=3, color="#2563be", linewidths=0)
-            sizes = np.linspace(34, 12, len(best[emotion]))
-            panel.scatter(cols[best[emotion]], rows[best[emotion]], sizes, "#d9261c", linewidths=0)
+            chosen = best.get(emotion, np.empty(0, int))
+            sizes = np.linspace(34, 12, len(chosen))
+            panel.scatter(cols[chosen], rows[chosen], sizes, "#d9261c", linewidths=0)
     return png(figure)

@@ -1,18 +1,21 @@
 """`fer3dnet baseline`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from fer3dnet.baseline.descriptors import Face
 from fer3dnet.baseline.faces import read_faces
 from fer3dnet.baseline.folds import Fold, outside_subjects
 from fer3dnet.baseline.methods import tabled_methods
 from fer3dnet.baseline.study import Study
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.core.cache import digest
+from fer3dnet.core.cache import Cache, digest
+from fer3dnet.core.emotions import emotions_among
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json, write_text
-from fer3dnet.datasets.cases import labelled_cases, surface_images
+from fer3dnet.datasets.cases import Images, labelled_cases, surface_images
 from fer3dnet.datasets.records import Index
 from fer3dnet.datasets.splits import Split, make_splits
 from fer3dnet.headmodel.face import embedded_anchors
@@ -31,56 +34,96 @@ from fer3dnet.workflows.settings import BaselineSettings
 MAX_SCANS = 10_000  # Their distances grow with the square, and take 6 GB at this many.
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """Who does what.
+
+    Attributes:
+        splits: As `train` would make them.
+        folds: What each split means for an SVM.
+        outside: Who iPar-CLR learns from.
+        final: Who the kept SVMs learn from.
+    """
+
+    splits: list[Split]
+    folds: list[Fold]
+    outside: tuple[str, ...]
+    final: tuple[str, ...]
+
+    @property
+    def learnt(self) -> Split:
+        """Everyone whom the saved baseline has seen."""
+        return Split(train=tuple(sorted({*self.final, *self.outside})), val=(), test=())
+
+
 def baseline(settings: BaselineSettings) -> float:
     """Train and test the SVMs of Li et al. in every fold of a protocol, and keep one set of them.
 
     Returns:
         The balanced accuracy in the cross-validation that tuned them.
     """
-    sets, options = Sets(settings), settings.baseline
-    splits = make_splits(sets.data, settings.split)
-    in_folds = settings.split.kind == "folds"
-    outside = [outside_subjects(split, sets.data.subjects, in_folds) for split in splits]
-    folds = [_fold(sets, *pair, options.tuning) for pair in zip(splits, outside, strict=True)]
-    # After several folds, no single one's SVMs are the result: those kept learn from them all.
-    final = folds[0].train + (splits[0].test if len(splits) > 1 else ())
-    kept = Split(train=tuple(sorted({*final, *outside[0]})), val=(), test=())
+    options = settings.baseline
+    sets, plan = _planned(settings)
+    involved = {name for fold in plan.folds for name in fold.tune + fold.train + fold.test}
+    records = sets.data.of_subjects(involved | {*plan.outside}).records
+    if len(records) > MAX_SCANS:
+        raise InputError(f"the baseline takes at most {MAX_SCANS:,} scans, not {len(records):,}")
     network = load_network(options.network) if options.network else None
     if network:
-        _check_helper(network, sets, folds)
+        _check_helper(network, sets, plan.folds)
 
-    involved = {name for fold in folds for name in fold.tune + fold.train + fold.test}
-    index = sets.data.of_subjects(involved | {*outside[0]})
-    if len(index.records) > MAX_SCANS:
-        raise InputError(
-            f"the baseline takes at most {MAX_SCANS:,} scans, not {len(index.records):,}"
-        )
-    faces = read_faces(index.records, options.uses_texture, sets.cache)
-    textures = digest(*(face.photograph for face in faces.items))
-    weights = weights_digest(network) if network else None
+    faces = read_faces(records, options.uses_texture, sets.cache)
+    classes = emotions_among(record.emotion for record in faces.records)
+    if network and network.classes != classes:
+        raise InputError("its classes are not those of the data", options.network)
+    seen = sets.traces(plan.learnt.train) + _seen_by(network)
+    cross = sets.unseen(sets.cross, seen).of_emotions(classes)
+    others = read_faces(cross.records, options.uses_texture, sets.cache)
+    if sets.cross.records and not others.records:
+        raise InputError(f"no cross scan can be used, of {cross}")
     folder = RunFolder(
-        settings, scans=sets.digest(), subjects=digest(*splits), textures=textures, weights=weights
+        settings,
+        scans=sets.digest(),
+        subjects=digest(*plan.splits),
+        textures=digest(*(face.photograph for face in faces.items + others.items)),
+        weights=weights_digest(network) if network else None,
     )
-    if not folder.already_done():
-        with folder.claimed():
-            study = Study(faces, folds, outside[0], final, options, sets.cache)
-            if network and network.classes != study.classes:
-                raise InputError("its classes are not those of the data", options.network)
-            model = Baseline(
-                study.classes, embedded_anchors(), study.describer, study.classifier(), network
-            )
-            model.save(folder.path / BEST, sets.provenance(kept))
-            write_json(folder.path / "split.json", splits[0].model_dump())
-            if len(splits) > 1:
-                write_json(folder.path / "splits.json", [split.model_dump() for split in splits])
-            results = _own_results(study, model, sets, splits)
-            notes = study.notes()
-            if sets.cross.records:
-                cross = sets.unseen(sets.cross, sets.traces(kept.train) + _seen_by(network))
-                results["cross"], more = _cross_result(study, model, sets, cross)
-                notes += more
-            _report(study, results, notes, sets, splits[0])
+    if folder.already_done():
+        return folder.validation_score()
+
+    with folder.claimed():
+        study = Study(faces, plan.folds, plan.outside, plan.final, options, sets.cache)
+        model = Baseline(classes, embedded_anchors(), study.describer, study.classifier(), network)
+        model.save(folder.path / BEST, sets.provenance(plan.learnt))
+        write_json(folder.path / "split.json", plan.splits[0].model_dump())
+        if len(plan.splits) > 1:
+            write_json(folder.path / "splits.json", [split.model_dump() for split in plan.splits])
+        results, notes = _own_results(study, model, sets, plan.splits), study.notes()
+        if others.records:
+            cases = labelled_cases(cross, others.records, others.failures, classes)
+            results["cross"] = Result(cases, _scores(study, model, others.items), classes)
+            if lacking := model.textures * sum(face.photograph is None for face in others.items):
+                notes.append(f"{lacking:,} cross-dataset scans have no texture.")
+        _report(study, results, notes, sets, plan.splits[0])
     return folder.validation_score()
+
+
+def _planned(settings: BaselineSettings) -> tuple[Sets, _Plan]:
+    # Few of Bosphorus's complete subjects are left over from 60, but the others show landmarks too.
+    in_folds = settings.split.kind == "folds"
+    has_spare = in_folds and settings.data.complete_subjects and not settings.pool
+    sets = Sets(settings, keep_incomplete=has_spare)
+    drawn = sets.data.of_complete_subjects() if has_spare else sets.data
+    splits, subjects = make_splits(drawn, settings.split), drawn.subjects
+    outside = [outside_subjects(split, subjects, in_folds) for split in splits]
+    folds = [
+        _fold(sets, split, own, settings.baseline.tuning)
+        for split, own in zip(splits, outside, strict=True)
+    ]
+    spare = tuple(sorted({*sets.data.subjects} - {*subjects}))
+    # After several folds, no single one's SVMs are the result: those kept learn from them all.
+    final = folds[0].train + (splits[0].test if len(splits) > 1 else ())
+    return sets, _Plan(splits, folds, outside[0] + spare, final)
 
 
 def _fold(sets: Sets, split: Split, outside: tuple[str, ...], tuning: str) -> Fold:
@@ -117,9 +160,8 @@ def _own_results(
 
     helped = None
     if model.network:
-        surfaces = [face.surface for face in faces.items]
-        images = surface_images(surfaces, model.network.description.view, sets.cache)
-        helped = model.network.probabilities(len(surfaces), images)[study.tested]
+        images = _images(model.network, faces.items, sets.cache)
+        helped = model.network.probabilities(len(faces.items), images)[study.tested]
     listed = sets.data.of_subjects({name for split in splits for name in split.test})
     tested = listed.of_subjects({name for fold in study.folds for name in fold.test})
     return {
@@ -132,24 +174,17 @@ def _own_results(
     }
 
 
-def _cross_result(
-    study: Study, model: Baseline, sets: Sets, index: Index
-) -> tuple[Result, list[str]]:
-    """Score the kept SVMs on another set. Also returns a note, if some of it lacked a texture."""
-    index = index.of_emotions(study.classes)
-    faces = read_faces(index.records, model.textures, sets.cache)
-    if not faces.records:
-        raise InputError(f"no cross scan can be used, of {index}")
-    inputs = study.describe(faces.items)
+def _scores(study: Study, model: Baseline, faces: Sequence[Face]) -> Floats:
+    """Return what `predict` would say of some faces, working through the cache."""
+    inputs = study.describe(faces)
     if model.network:
-        surfaces = [face.surface for face in faces.items]
-        draw = surface_images(surfaces, model.network.description.view, sets.cache)
-        images = draw(np.arange(len(inputs)))
+        images = _images(model.network, faces, study.cache)(np.arange(len(faces)))
         inputs = [{**each, "image": image} for each, image in zip(inputs, images, strict=True)]
-    cases = labelled_cases(index, faces.records, faces.failures, study.classes)
-    lacking = model.textures * sum(face.photograph is None for face in faces.items)
-    note = f"{lacking:,} cross-dataset scans have no texture, and are judged by shape."
-    return Result(cases, model.classify(inputs), study.classes), [note] if lacking else []
+    return model.classify(inputs)
+
+
+def _images(network: Recogniser, faces: Sequence[Face], cache: Cache) -> Images:
+    return surface_images([face.surface for face in faces], network.description.view, cache)
 
 
 def _failures(study: Study, index: Index) -> list[InputError]:
@@ -164,7 +199,8 @@ def _report(
     confusions = {}
     for method in tabled_methods(study.method.descriptors):
         labels, scores = study.complete_answers(method)
-        confusions[method] = confusion_matrix(labels, scores.argmax(1), len(study.classes))
+        if len(labels):
+            confusions[method] = confusion_matrix(labels, scores.argmax(1), len(study.classes))
     tables, picture = (
         li_tables(confusions, study.classes),
         ranking_picture(ranked, study.examples()),

@@ -27,7 +27,10 @@ def compare(folders: list[Path], out: Path | None, metric: str) -> None:
             elif (folder / METRICS).exists() and (folder / "split.json").exists():
                 files = read_json(folder / METRICS), read_json(folder / "split.json")
                 runs[folder.resolve()] = Run(
-                    state["identity"], *files, state.get("label") or "fer3dnet"
+                    state["identity"],
+                    *files,
+                    state.get("label") or "fer3dnet",
+                    state.get("overrides", ()),
                 )
     if not runs:
         raise InputError("none of the runs has finished with a score")

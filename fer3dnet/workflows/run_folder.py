@@ -36,6 +36,7 @@ _INCIDENTAL: Any = {
     "cache_dir": True,
     "logger": True,
     "label": True,
+    "overrides": True,
     "training": {"workers"},
 }
 # Settings that format 1 lacked, at the values that give what its runs did.
@@ -97,8 +98,8 @@ class RunFolder:
             self._record("finished")
 
     def _record(self, status: str, **more: str) -> None:
-        label = getattr(self.settings, "label", None)
-        state = {"format_version": FORMAT_VERSION, "status": status, "label": label, **more}
+        name = self.settings.model_dump(include={"label", "overrides"})
+        state = {"format_version": FORMAT_VERSION, "status": status, **name, **more}
         write_json(self.path / STATE, {**state, "identity": self.identity})
 
     def _check(self) -> None:

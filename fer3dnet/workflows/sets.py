@@ -30,10 +30,13 @@ class Sets:
     the traces of its scans, so that no one with either trace is ever scored as unseen.
     """
 
-    def __init__(self, settings: CommonSettings) -> None:
+    def __init__(self, settings: CommonSettings, keep_incomplete: bool = False) -> None:
+        """With `keep_incomplete`, `data.complete_subjects` is left for the caller to apply."""
         self.settings, self.cache = settings, Cache(settings.cache_dir)
         named = {f"pool.{name}": data for name, data in settings.pool.items()}
         named |= {k: v for k, v in (("data", settings.data), ("cross", settings.cross)) if v}
+        if keep_incomplete:
+            named["data"] = named["data"].model_copy(update={"complete_subjects": False})
         indexes: dict[str, Index] = {}
         self._people: dict[Path, str] = {}
         owners: dict[str, str] = {}

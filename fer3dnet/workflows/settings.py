@@ -35,18 +35,28 @@ class CommonSettings(Settings):
 
     def as_yaml(self) -> str:
         """Return the resolved configuration."""
-        values = self.model_dump(mode="json", exclude_unset=True)
+        values = self.model_dump(mode="json", exclude_unset=True, exclude={"overrides"})
         return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
 
-class TrainSettings(CommonSettings):
-    """For `train` and `prepare`. conf/train.yaml explains each setting."""
+class LearningSettings(CommonSettings):
+    """What the commands that learn from a split have.
+
+    Attributes:
+        overrides: How the command line changed the method that `label` names.
+    """
 
     data: DataSettings
     label: str
+    overrides: tuple[str, ...] = ()
     seed: NonNegativeInt
-    landmark_weights: Location | None
     split: SplitSettings
+
+
+class TrainSettings(LearningSettings):
+    """For `train` and `prepare`. conf/train.yaml explains each setting."""
+
+    landmark_weights: Location | None
     synthesis: TrioSettings | WideSettings = Field(discriminator="kind")
     render: Renderer | MapSettings = Field(discriminator="kind")
     model: ModelSettings
@@ -71,13 +81,9 @@ class TrainSettings(CommonSettings):
         return self
 
 
-class BaselineSettings(CommonSettings):
+class BaselineSettings(LearningSettings):
     """For `baseline`."""
 
-    data: DataSettings
-    label: str
-    seed: NonNegativeInt
-    split: SplitSettings
     baseline: MethodSettings
 
     @model_validator(mode="after")

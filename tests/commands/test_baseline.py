@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from pathlib import Path
@@ -50,13 +51,19 @@ def test_a_saved_baseline_is_plain_and_predicts_as_it_scored(baseline_run, sets)
     assert_predict_repeats(baseline_run)
     (cloud,) = fer3dnet.load_model(baseline_run).predict(fer3dnet.read_scan(sets.grid).vertices)
     assert sum(cloud.probabilities.values()) == pytest.approx(1)
+    model, scan = fer3dnet.load_model(baseline_run), fer3dnet.read_scan(sets.mesh)
+    from_scan, from_path = model.predict([scan, sets.mesh])
+    assert from_scan.probabilities == pytest.approx(from_path.probabilities, abs=1e-4)
     assert "holds a baseline" in refusal("export", baseline_run, "-o", "model.onnx")
 
 
 def test_compare_pairs_the_baseline_with_the_networks(baseline_run, run, robust_run):
     command("compare", run, robust_run, baseline_run, "-o", "table.csv")
     rows = read_csv("table.csv")[:3]
-    assert [row["Method"] for row in rows] == ["paper quick", "robust quick", "Li et al."]
+    names = [row["Method"] for row in rows]
+    assert names[0].startswith("paper quick model.width=0.0625")
+    assert names[1].startswith("robust quick model.width=0.0625")
+    assert names[2] == "Li et al. baseline.tuning_folds=2"
     assert re.fullmatch(r"'?[-+]\d+\.\d", rows[2]["Paired difference"])
 
 
@@ -65,6 +72,7 @@ def test_compare_pairs_the_baseline_with_the_networks(baseline_run, run, robust_
     [(["split=li2"], 1), (["split=li3"], 2), (["split=li2", "baseline.tuning=each_fold"], 4)],
 )
 def test_no_svm_is_tuned_or_trained_on_those_it_tests(protocol, tunings, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # So that the folds run in order.
     command("simulate", "sets", "--studio", 12, "--field", 0)
     tuned, used = {}, []
     tune, train = corpus.Corpus.tune, corpus.Corpus.train
@@ -119,6 +127,45 @@ def test_scans_without_texture_are_judged_by_shape(sets, run, capsys):
     assert "differs in textures" in refusal(*again)
 
 
+def test_missing_textures_of_an_emotion_of_the_tested_or_of_cross_are_no_obstacle(sets, run):
+    shutil.copytree(sets.studio, "set", ignore=shutil.ignore_patterns("*FE03*.bmp"))
+    for subject in read_json(run / "split.json")["test"][1:]:
+        shutil.rmtree(Path("set", subject))
+    split = read_json(run / "split.json")
+    Path("split.json").write_text(json.dumps(split | {"test": split["test"][:1]}))
+    for picture in Path("set", split["test"][0]).glob("*.bmp"):
+        picture.unlink()
+    shutil.copytree(sets.grid.parent, "other", ignore=shutil.ignore_patterns("*.png"))
+    line = ["baseline", "data=bu3dfe", "data.root=set", "split=file", "split.path=split.json"]
+    line += ["cross=bosphorus", "cross.root=other", *QUICK, "run_dir=out"]
+    command(*line)
+    assert re.findall(r"## Table (\d)", Path("out/tables.md").read_text("utf-8")) == list("27")
+    assert "cross-dataset scans have no texture" in read_json("out/metrics.json")["notes"][-1]
+    shutil.copy(sets.grid.with_suffix(".png"), "other")
+    assert "differs in textures" in refusal(*line)
+
+
+def test_incomplete_subjects_teach_landmarks_and_nothing_else(sets):
+    shutil.copytree(sets.studio, "set")
+    next(Path("set/F0001").glob("*FE03*.wrl")).unlink()
+    data = ["data=bu3dfe", "data.root=set", "+data.complete_subjects=true"]
+    command(
+        "baseline",
+        *data,
+        "split=kfold",
+        "split.folds=3",
+        *QUICK,
+        "baseline.descriptors=[sift]",
+        "run_dir=out",
+    )
+    assert "F0001" not in Path("out/splits.json").read_text() + Path(
+        "out/predictions.csv"
+    ).read_text("utf-8")
+    section = torch.load("out/best.ckpt", weights_only=True)["fer3dnet"]
+    assert "F0001" in section["provenance"]["split"]["train"]
+    assert len(section["baseline"]["vectors"]["sift"]) == 49
+
+
 def test_a_network_of_the_same_split_has_half_the_vote(sets, robust_run):
     line = ["baseline", *sets.data, *sets.cross, *SHAPE]
     command(*line, "run_dir=alone")
@@ -138,7 +185,7 @@ def test_a_network_of_the_same_split_has_half_the_vote(sets, robust_run):
         ("baseline.descriptors=[lbp]", "'sift', 'hsog', 'meshhog' or 'meshhos'"),
         ("baseline.descriptors=[]", "at least 1"),
         ("split=synthetic", "the baseline has none"),
-        ("baseline.network=gone.ckpt", "gone.ckpt: No such file"),
+        ("baseline.network=gône (1).ckpt", "gône (1).ckpt: No such file"),
     ],
 )
 def test_bad_settings_are_refused(sets, override, cause):

@@ -80,7 +80,10 @@ def test_the_reference_names_every_setting_and_choice():
     reference = (PROJECT / "docs/configuration.md").read_text("utf-8")
     with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
         lines = [["recipe=paper"], ["recipe=robust"], ["model=timm"]]
-        configs = [hydra.compose("robust", "baseline"), *(hydra.compose("train", line) for line in lines)]
+        configs = [
+            hydra.compose("robust", "baseline"),
+            *(hydra.compose("train", line) for line in lines),
+        ]
     settings = {name for config in configs for name in flattened(OmegaConf.to_container(config))}
     elsewhere = ("data.", "split.", "trainer.", "logger.", "size.")
     names = [name for name in settings if not name.startswith(elsewhere) and name[-5:] != ".kind"]

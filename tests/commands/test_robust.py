@@ -108,6 +108,7 @@ def test_ablate_writes_a_row_for_each_step_even_if_one_fails(sets, monkeypatch):
     line = [*sets.data, *SMALL, "seed=0", "run_dir=out"]
     assert "timm cannot supply resnet18" in refusal("ablate", *line)
     assert "its own recipe" in refusal("ablate", "recipe=paper")
+    assert "train ablation=" in refusal("ablate", "--cfg", "job")
     command("compare", "out", "-o", "table.csv")
     names = [row["Method"] for row in read_csv("table.csv")]
     assert (len(names), names[0], names[-1]) == (7, "Real scans only", "And sensor faults (robust)")

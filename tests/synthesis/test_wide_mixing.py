@@ -6,7 +6,14 @@ from fer3dnet.synthesis.trios import count_trios, random_trios
 from fer3dnet.synthesis.wide import WideSet, WideSettings
 
 PLACES = np.array([[10.0, 0], [-10, 0], [10, 1], [10, 70]])
-SPREADS = {"identity": 1, "own_acting": 1, "any_acting": 0, "intensity": 0, "regional": 0}
+SPREADS = {
+    "identity": 1,
+    "own_acting": 1,
+    "any_acting": 0,
+    "weakest_mm": 99,
+    "strongest": 1,
+    "regional": 0,
+}
 
 
 def people(emotions, **changes):
@@ -33,12 +40,22 @@ def test_new_faces_have_the_mean_and_the_spread_of_real_ones(emotions):
         assert own.std(0) == pytest.approx(identities.std(0), rel=0.08)
 
 
-def test_intensity_scales_the_expression_and_leaves_neutral_alone():
-    wide, identities, offsets = people(("neutral", "fear"), identity=0, intensity=0.4)
-    faces, labels = wide.mixed(0, 0, 400)
-    strengths = (faces - identities.mean(0))[:, 0, 0] / offsets[1, 0, 0]
-    assert strengths[labels == 0] == pytest.approx(0, abs=1e-4)
-    assert np.quantile(strengths[labels == 1], [0, 1]) == pytest.approx([0.6, 1.4], abs=0.02)
+def test_expressions_range_from_a_size_in_mm_to_a_factor_and_neutral_stays():
+    wide, identities, offsets = people(("neutral", "fear"), identity=0, weakest_mm=2, strongest=1.4)
+    faces, labels = wide.mixed(0, 0, 800)
+    moved, real = (
+        np.sqrt((o**2).sum(-1).mean(-1)) for o in (faces - identities.mean(0), offsets[1])
+    )
+    assert moved[labels == 0] == pytest.approx(0, abs=1e-4)
+    assert np.quantile(moved[labels == 1], [0, 1]) == pytest.approx([2, 1.4 * real], rel=0.05)
+
+
+def test_neutral_faces_take_nothing_from_how_their_people_act():
+    wide, identities, _ = people(("neutral", "fear"), own_acting=0, any_acting=1)
+    wide.faces[1::2] += np.random.default_rng(1).normal(0, 5, (40, 4, 2))
+    faces, labels = wide.mixed(0, 0, 8000)
+    assert faces[labels == 0].std(0) == pytest.approx(identities.std(0), rel=0.08)
+    assert faces[labels == 1].std(0).mean() > 2 * identities.std()
 
 
 def test_a_stretch_depends_on_its_seed_and_place_alone():

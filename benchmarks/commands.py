@@ -57,5 +57,7 @@ def commands(bench: Bench) -> None:
         "render.size=224",
         f"run_dir={out}/shards",
     )
+    _time("train, with the cross set", "train", *both, f"run_dir={out}/whole")
+    _time("baseline, with the cross set", "baseline", *both, f"run_dir={out}/li")
     _time("compare", "compare", out / "run")
     _time("export", "export", out / "run", "-o", out / "model.onnx")

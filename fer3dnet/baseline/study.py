@@ -79,10 +79,10 @@ class Study:
         """Return the landmarks and descriptors of any faces."""
         return described(faces, self.describer, self.cache)
 
-    def test_scores(self, method: Method, network: Floats | None = None) -> Floats:
-        """Return a method's scores of the `tested` rows, perhaps fused with a network's."""
+    def test_scores(self, network: Floats | None) -> Floats:
+        """Return the method's scores of the `tested` rows, perhaps fused with a network's."""
         textured = self.corpus.textured[self.tested]
-        return fused(method, lambda joined: self._answers[joined].tested, textured, network)
+        return fused(self.method, lambda joined: self._answers[joined].tested, textured, network)
 
     def held_out_scores(self) -> Floats:
         """Return the method's scores of the `tuned` rows, from their cross-validation."""

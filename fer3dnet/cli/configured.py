@@ -31,8 +31,9 @@ Checked = TypeVar("Checked", bound=Settings)
 
 CONFIGS = "fer3dnet.conf"
 _PATHS = ("root", "path", "run_dir", "cache_dir", "checkpoint", "landmark_weights", "network")
+# The overrides that make a method another than its label says.
 _OF_METHOD = re.compile(
-    r"\+*(synthesis|render|model|baseline|landmark_weights|training(?!\.workers)|trainer\.max_\w+)[.=]"
+    r"\+*(synthesis|render|model|baseline|landmark_weights|training(?!\.workers)|trainer\.max)"
 )
 
 log = logging.getLogger(__name__)
@@ -72,17 +73,11 @@ def _ablate(arguments: list[str]) -> None:
         raise InputError(f"each row of the ablation chooses its own {fixed[0]}; leave that out")
     if given.keys() & {"-c", "--cfg"}:
         raise InputError("to see one row's settings, run train ablation=1_real --cfg job")
-    usual = {
-        "ablation": "glob(*)",
-        "seed": "0,1,2",
-        "run_dir": f"runs/ablation-{digest(arguments)[:8]}",
-    }
-    arguments = [*arguments, *(f"{k}={v}" for k, v in usual.items() if k not in given)]
-    if "run_dir" not in given:
-        given["run_dir"] = arguments[-1]
-    folder = Path(OverridesParser.create().parse_override(given["run_dir"]).value())  # type: ignore[arg-type]
+    usual = ["ablation=glob(*)", "seed=0,1,2", f"run_dir=runs/ablation-{digest(arguments)[:8]}"]
+    given = {word.partition("=")[0]: word for word in usual} | given
+    folder = Path(str(OverridesParser.create().parse_override(given["run_dir"]).value()))
     try:
-        run_configured("train", ["-m", *arguments])
+        run_configured("train", ["-m", *given.values()])
     finally:
         if any(folder.glob("*/metrics.json")):
             from fer3dnet.workflows.compare import compare

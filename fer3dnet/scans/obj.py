@@ -36,7 +36,8 @@ def parse_textured_obj(text: bytes, library: Callable[[str], bytes]) -> Scan:
     scan, text = parse_obj(text), _joined(text)
     pictures: dict[bytes, str] = {}
     for _, name in _statements(b"mtllib", text):
-        pictures |= _material_pictures(_joined(library(os.fsdecode(name))))
+        for each in dict.fromkeys([name, *name.split()]):  # Spaces may part names, or lie in one.
+            pictures |= _material_pictures(_joined(library(os.fsdecode(each))))
     points, corners = _checked(text, of_texture=True)
     if not pictures or not len(points):
         return scan
@@ -58,9 +59,8 @@ def parse_textured_obj(text: bytes, library: Callable[[str], bytes]) -> Scan:
 
 def _material_pictures(library: bytes) -> dict[bytes, str]:
     pictures, material = {}, b""
-    for keyword, *rest in filter(
-        None, (line.strip().split(None, 1) for line in library.splitlines())
-    ):
+    for line in filter(None, map(bytes.strip, library.splitlines())):
+        keyword, *rest = line.split(None, 1)
         if rest and keyword.lower() == b"newmtl":
             material = rest[0]
         elif rest and keyword.lower() == b"map_kd":

@@ -1,13 +1,11 @@
 """`fer3dnet baseline`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from fer3dnet.baseline.descriptors import Face
 from fer3dnet.baseline.faces import read_faces
-from fer3dnet.baseline.folds import Fold, outside_subjects
 from fer3dnet.baseline.methods import tabled_methods
 from fer3dnet.baseline.study import Study
 from fer3dnet.core.arrays import Floats, Indices
@@ -17,7 +15,7 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json, write_text
 from fer3dnet.datasets.cases import Images, labelled_cases, surface_images
 from fer3dnet.datasets.records import Index
-from fer3dnet.datasets.splits import Split, make_splits
+from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.inference.baseline import Baseline
 from fer3dnet.inference.checkpoint import BEST
@@ -26,34 +24,13 @@ from fer3dnet.inference.recogniser import Recogniser
 from fer3dnet.reports.li import li_tables, ranking_picture, tables_page
 from fer3dnet.reports.metrics import confusion_matrix
 from fer3dnet.reports.results import Result, describe_cases, failure_counts
+from fer3dnet.workflows.baseline_plan import check_helper, planned, seen_by
 from fer3dnet.workflows.evaluate import weights_digest, write_scores
 from fer3dnet.workflows.run_folder import RunFolder
 from fer3dnet.workflows.sets import SEEN, Sets
 from fer3dnet.workflows.settings import BaselineSettings
 
 MAX_SCANS = 10_000  # Their distances grow with the square, and take 6 GB at this many.
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """Who does what.
-
-    Attributes:
-        splits: As `train` would make them.
-        folds: What each split means for an SVM.
-        outside: Who iPar-CLR learns from.
-        final: Who the kept SVMs learn from.
-    """
-
-    splits: list[Split]
-    folds: list[Fold]
-    outside: tuple[str, ...]
-    final: tuple[str, ...]
-
-    @property
-    def learnt(self) -> Split:
-        """Everyone whom the saved baseline has seen."""
-        return Split(train=tuple(sorted({*self.final, *self.outside})), val=(), test=())
 
 
 def baseline(settings: BaselineSettings) -> float:
@@ -63,20 +40,20 @@ def baseline(settings: BaselineSettings) -> float:
         The balanced accuracy in the cross-validation that tuned them.
     """
     options = settings.baseline
-    sets, plan = _planned(settings)
+    sets, plan = planned(settings)
     involved = {name for fold in plan.folds for name in fold.tune + fold.train + fold.test}
     records = sets.data.of_subjects(involved | {*plan.outside}).records
     if len(records) > MAX_SCANS:
         raise InputError(f"the baseline takes at most {MAX_SCANS:,} scans, not {len(records):,}")
     network = load_network(options.network) if options.network else None
     if network:
-        _check_helper(network, sets, plan.folds)
+        check_helper(network, sets, plan.folds)
 
     faces = read_faces(records, options.uses_texture, sets.cache)
     classes = emotions_among(record.emotion for record in faces.records)
     if network and network.classes != classes:
         raise InputError("its classes are not those of the data", options.network)
-    seen = sets.traces(plan.learnt.train) + _seen_by(network)
+    seen = sets.traces(plan.learnt.train) + seen_by(network)
     cross = sets.unseen(sets.cross, seen).of_emotions(classes)
     others = read_faces(cross.records, options.uses_texture, sets.cache)
     if sets.cross.records and not others.records:
@@ -108,45 +85,6 @@ def baseline(settings: BaselineSettings) -> float:
     return folder.validation_score()
 
 
-def _planned(settings: BaselineSettings) -> tuple[Sets, _Plan]:
-    # Few of Bosphorus's complete subjects are left over from 60, but the others show landmarks too.
-    in_folds = settings.split.kind == "folds"
-    has_spare = in_folds and settings.data.complete_subjects and not settings.pool
-    sets = Sets(settings, keep_incomplete=has_spare)
-    drawn = sets.data.of_complete_subjects() if has_spare else sets.data
-    splits, subjects = make_splits(drawn, settings.split), drawn.subjects
-    outside = [outside_subjects(split, subjects, in_folds) for split in splits]
-    folds = [
-        _fold(sets, split, own, settings.baseline.tuning)
-        for split, own in zip(splits, outside, strict=True)
-    ]
-    spare = tuple(sorted({*sets.data.subjects} - {*subjects}))
-    # After several folds, no single one's SVMs are the result: those kept learn from them all.
-    final = folds[0].train + (splits[0].test if len(splits) > 1 else ())
-    return sets, _Plan(splits, folds, outside[0] + spare, final)
-
-
-def _fold(sets: Sets, split: Split, outside: tuple[str, ...], tuning: str) -> Fold:
-    train = tuple(sorted(split.train + split.val))
-    tune = outside if tuning == "outside" else train
-    unseen = sets.unseen(sets.data.of_subjects(split.test), sets.traces(tune + train))
-    return Fold(tune, train, tuple(unseen.subjects))
-
-
-def _seen_by(network: Recogniser | None) -> list[str]:
-    traces = network.description.provenance["traces"] if network else {}
-    return [trace for part in traces.values() for trace in part]
-
-
-def _check_helper(network: Recogniser, sets: Sets, folds: Sequence[Fold]) -> None:
-    tested = {name for fold in folds for name in fold.test}
-    if seen := tested - {*sets.unseen(sets.data.of_subjects(tested), _seen_by(network)).subjects}:
-        raise InputError(
-            f"baseline.network has seen {len(seen)} of the test subjects. Give its own split: "
-            "split=file split.path=RUN/split.json"
-        )
-
-
 def _own_results(
     study: Study, model: Baseline, sets: Sets, splits: Sequence[Split]
 ) -> dict[str, Result]:
@@ -154,9 +92,8 @@ def _own_results(
 
     def result(index: Index, rows: Indices, scores: Floats) -> Result:
         records = [faces.records[row] for row in rows]
-        return Result(
-            labelled_cases(index, records, _failures(study, index), classes), scores, classes
-        )
+        cases = labelled_cases(index, records, _failures(study, index), classes)
+        return Result(cases, scores, classes)
 
     helped = None
     if model.network:
@@ -164,13 +101,10 @@ def _own_results(
         helped = model.network.probabilities(len(faces.items), images)[study.tested]
     listed = sets.data.of_subjects({name for split in splits for name in split.test})
     tested = listed.of_subjects({name for fold in study.folds for name in fold.test})
+    tuners, scores = sets.data.of_subjects(study.folds[0].tune), study.test_scores(helped)
     return {
-        "val": result(
-            sets.data.of_subjects(study.folds[0].tune), study.tuned, study.held_out_scores()
-        ),
-        "test": result(
-            listed.only(tested.records, SEEN), study.tested, study.test_scores(study.method, helped)
-        ),
+        "val": result(tuners, study.tuned, study.held_out_scores()),
+        "test": result(listed.only(tested.records, SEEN), study.tested, scores),
     }
 
 
@@ -201,19 +135,16 @@ def _report(
         labels, scores = study.complete_answers(method)
         if len(labels):
             confusions[method] = confusion_matrix(labels, scores.argmax(1), len(study.classes))
-    tables, picture = (
-        li_tables(confusions, study.classes),
-        ranking_picture(ranked, study.examples()),
-    )
+    tables = li_tables(confusions, study.classes)
+    picture = ranking_picture(ranked, study.examples())
+    failures = _failures(study, sets.data.of_subjects(study.final))
     measured = f"Measured on {describe_cases(results['test'].metrics)}. Rows are the true emotion."
     write_text(folder / "tables.md", tables_page(tables, [measured, *notes[1:]]))
     write_bytes(folder / "landmarks.png", picture)
     facts = {
         "train": {
             "count": len(study.corpus.rows(study.final)),
-            **failure_counts(
-                sets.data.skipped, _failures(study, sets.data.of_subjects(study.final))
-            ),
+            **failure_counts(sets.data.skipped, failures),
         },
         "trainings": len(study.folds),
         "notes": notes,

@@ -41,3 +41,18 @@ def test_a_format_1_run_is_still_the_same_run_and_resumes(sets, run, capsys):
     Path("old/run.json").write_text(json.dumps(state | {"status": "finished"}))
     command("compare", "old", run, "-o", "table.csv")
     assert [row["Runs"] for row in read_csv("table.csv")] == ["2", "2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("network", [0.009, 0.005, 0.026, 0.095, 0.008, 0.008, 0.849]),
+        ("baseline", [0.001, 0.0, 0.0, 0.033, 0.002, 0.0, 0.964]),
+    ],
+)
+def test_a_format_2_checkpoint_gives_the_answers_it_gave(sets, name, expected):
+    """From the scan onward, as maps and descriptors depend on code that no checkpoint holds."""
+    (verdict,) = load_model(PROJECT / f"tests/stored/format-2/{name}.ckpt", "cpu").predict(
+        sets.mesh
+    )
+    assert list(verdict.probabilities.values()) == pytest.approx(expected, abs=0.03)

@@ -83,7 +83,7 @@ def test_a_real_scans_pupils_are_darker_than_its_cheeks(real_data):
 
 def test_each_material_colours_its_own_polygons():
     faces = "usemtl b\nf 1/1 2/2 3/3 4/4\nusemtl plain\nf 1/1 2/2 3/3\nusemtl a\nf 1//1 2//1 3//1\n"
-    Path("m.obj").write_text(f"mtllib m.mtl\n{SQUARE}{faces}f 1/4 2/3 3/2\n")
+    Path("m.obj").write_text(f"mtllib gone.mtl m.mtl\n{SQUARE}{faces}f 1/4 2/3 3/2\n")
     Path("m.mtl").write_text("newmtl a\nmap_Kd my maps/a.png\nnewmtl b\nmap_Kd b.png\nnewmtl plain")
     Path("My Maps").mkdir()
     Image.new("L", (1, 1), 10).save("My Maps/a.png")

@@ -138,7 +138,8 @@ class Study:
         notes = [f"Li et al., {self.method}{helper}, at {marks} landmarks."]
         if self.settings.tuning == "outside":
             notes.append(
-                f"The SVMs were tuned on {len(self.folds[0].tune)} subjects whom they do not test."
+                f"The SVMs were tuned on {len(self.folds[0].tune)} subjects whom they do not test. "
+                "Validation is their cross-validation."
             )
         lacking = int((~self.corpus.textured).sum())
         if self.settings.uses_texture and not self._has_texture:

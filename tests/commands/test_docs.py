@@ -81,7 +81,7 @@ def test_the_reference_names_every_setting_and_choice():
     with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
         lines = [["recipe=paper"], ["recipe=robust"], ["model=timm"]]
         configs = [
-            hydra.compose("robust", "baseline"),
+            hydra.compose("baseline"),
             *(hydra.compose("train", line) for line in lines),
         ]
     settings = {name for config in configs for name in flattened(OmegaConf.to_container(config))}

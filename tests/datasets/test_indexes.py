@@ -1,9 +1,9 @@
 import shutil
 from pathlib import Path
 
+import hydra
 import numpy as np
 import pytest
-import yaml
 
 from fer3dnet import InputError, Renderer
 from fer3dnet.core.cache import Cache
@@ -14,7 +14,6 @@ from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.scans.mesh import grid_polygons
 from fer3dnet.scans.vrml import format_vrml
 from fer3dnet.simulate.scanner import STUDIO
-from tests.helpers import PROJECT
 
 MANIFEST = "file,subject,emotion,level\na/José 1.obj,p1,happy,2\nb.ply,p2,Neutral,\n"
 
@@ -158,10 +157,7 @@ def test_a_damaged_demo_set_is_simulated_again(tmp_path):
 
 
 def test_python_defaults_are_those_of_the_command_line():
-    def stated(name):
-        return yaml.safe_load((PROJECT / "conf" / f"{name}.yaml").read_text()) | {"seed": 0}
-
-    assert (
-        Renderer(**{k: v for k, v in stated("render/paper").items() if k != "seed"}) == Renderer()
-    )
-    assert SplitSettings(**stated("split/ratio")) == SplitSettings(kind="ratio")
+    with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
+        stated = hydra.compose("train", ["recipe=paper", "size=full"])
+    assert Renderer(**stated.render) == Renderer()
+    assert SplitSettings(**stated.split) == SplitSettings(kind="ratio")

@@ -87,7 +87,10 @@ def _methods(runs: Sequence[Run]) -> dict[str, list[Run]]:
         groups[methods.index(run.method)].append(run)
     # Repeats may be labelled more or less fully, by different releases.
     firsts = [max(each, key=lambda run: len(run.label)) for each in groups.values()]
-    return {_name(run, firsts): each for run, each in zip(firsts, groups.values(), strict=True)}
+    named: dict[str, list[Run]] = defaultdict(list)
+    for run, each in zip(firsts, groups.values(), strict=True):
+        named[_name(run, firsts)] += each
+    return named
 
 
 def _name(run: Run, methods: Sequence[Run]) -> str:

@@ -90,7 +90,7 @@ def _trio_rows(meshes: SyntheticSet, stream: Stream) -> Iterator[_Row]:
 
 
 def _wide_rows(meshes: WideSet, stream: Stream) -> Iterator[_Row]:
-    """A real face of each emotion, and three new ones. The image is of the last."""
+    """A real face of each emotion, and three new ones. The image has the weights of the last."""
     count = len(meshes.classes)
     mixed, images = meshes.mixed(0, 0, 3 * count)[0], stream.batch(0, 0, 3 * count)[0]
     for label, emotion in enumerate(meshes.classes):

@@ -81,7 +81,7 @@ class WideSet:
             return 1 / self.settings.strongest
         means = self._parts[0][..., :3]
         moved_mm = np.sqrt(np.square(means[1:] - means[0]).sum(2).mean(1)).mean()
-        return min(1, self.settings.weakest_mm / float(moved_mm))
+        return min(1, self.settings.weakest_mm / max(float(moved_mm), 1e-6))
 
     @cached_property
     def _blender(self) -> Blender:

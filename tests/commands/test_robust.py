@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import timm
 import torch
+import torchvision
 from PIL import Image
 
 import fer3dnet
 from fer3dnet.datasets import mapped
+from fer3dnet.models.backbone import Backbone, BackboneSettings
 from fer3dnet.workflows import train as workflow
 from tests.helpers import SMALL, command, read_csv, read_json, refusal, same_weights
 
@@ -73,6 +75,17 @@ def test_a_backbone_trains_and_opens_without_a_download(sets, library, monkeypat
     asked.clear()
     assert fer3dnet.load_model("out").predict(sets.grid)[0].emotion
     assert not any(asked)
+
+
+def test_torchvision_weights_fill_all_but_the_last_layer(monkeypatch):
+    published = torchvision.models.resnet18().state_dict()
+    monkeypatch.setattr(
+        torchvision.models.WeightsEnum, "get_state_dict", lambda *_, **__: published
+    )
+    settings = BackboneSettings(kind="torchvision", name="resnet18", pretrained=True, pixels=32)
+    body = Backbone(settings, (7, 16, 8), 6, download=True).body
+    assert torch.equal(body.conv1.weight, published["conv1.weight"])
+    assert body.fc.out_features == 6
 
 
 def test_a_checkpoint_cannot_name_a_model_on_a_hub(robust_run, sets):

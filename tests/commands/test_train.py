@@ -248,9 +248,12 @@ def test_a_folder_with_another_run_or_other_files_is_never_overwritten(sets, run
     assert "already holds config.yaml" in refusal("train", *sets.tiny, "run_dir=.")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
-def test_a_stopped_run_resumes_to_the_same_weights(sets, stop):
-    settings = [*sets.tiny, "trainer.max_steps=190"]
+@pytest.mark.parametrize(
+    ("stop", "recipe"),
+    [(signal.SIGKILL, "paper"), (signal.SIGTERM, "robust"), (signal.SIGINT, "paper")],
+)
+def test_a_stopped_run_resumes_to_the_same_weights(sets, stop, recipe):
+    settings = [*sets.robust, f"recipe={recipe}", "trainer.max_steps=190"]
     process = start("train", *settings, "run_dir=stopped")
     while process.poll() is None and not Path("stopped/last.ckpt").exists():
         time.sleep(0.01)

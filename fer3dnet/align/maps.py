@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
+from fer3dnet.align.pose import ALIGNMENT_VERSION
 from fer3dnet.align.register import register
 from fer3dnet.align.surface import Surface, sample
 from fer3dnet.core.arrays import Floats, Indices, Mask
-from fer3dnet.core.cache import digest
+from fer3dnet.core.cache import digest, weight_arrays
 from fer3dnet.core.settings import Settings
 from fer3dnet.headmodel.template import Template
 from fer3dnet.render.hits import draw_hits
@@ -104,8 +105,8 @@ class Mapper:
     @cached_property
     def digest(self) -> str:
         """A hash of all that the maps depend on."""
-        weights = (tensor.numpy() for tensor in self.landmark_net.state_dict().values())
-        return digest(MAPS_VERSION, self.settings.size, len(self.template.vertices), *weights)
+        sizes = self.settings.size, len(self.template.vertices)
+        return digest(ALIGNMENT_VERSION, MAPS_VERSION, *sizes, *weight_arrays(self.landmark_net))
 
     @cached_property
     def _resting(self) -> Floats:

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 
 from fer3dnet.align.landmark_net import LandmarkNet
 from fer3dnet.align.landmarks import fit_without_landmarks
+from fer3dnet.align.pose import ALIGNMENT_VERSION
 from fer3dnet.align.surface import GRID_X, GRID_Y, TIP_COL, TIP_ROW, Surface
 from fer3dnet.baseline.cascade import Cascade
 from fer3dnet.baseline.fusion import OF_SHAPE
@@ -16,7 +17,7 @@ from fer3dnet.baseline.mesh_histograms import GEODESIC_MM, mesh_histograms
 from fer3dnet.baseline.pooling import unit_length
 from fer3dnet.baseline.sift import sift
 from fer3dnet.core.arrays import Array, Floats, Indices
-from fer3dnet.core.cache import digest
+from fer3dnet.core.cache import digest, weight_arrays
 from fer3dnet.headmodel.face import face_model
 from fer3dnet.render.raster import filled
 from fer3dnet.scans.mesh import grid_triangles
@@ -65,9 +66,9 @@ class Describer:
     @cached_property
     def digest(self) -> str:
         """A hash of all that the descriptors depend on."""
-        weights = [tensor.numpy() for tensor in self.landmark_net.state_dict().values()]
+        weights = weight_arrays(self.landmark_net)
         cascade = vars(self.cascade).values() if self.cascade else ()
-        return digest(DESCRIPTOR_VERSION, *weights, *cascade)
+        return digest(ALIGNMENT_VERSION, DESCRIPTOR_VERSION, *weights, *cascade)
 
 
 def even_mesh(surface: Surface, marks: Floats) -> tuple[Floats, Indices, Indices]:

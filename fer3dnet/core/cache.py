@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -25,6 +26,11 @@ def digest(*parts: object) -> str:
         else:
             state.update(repr(part).encode() + b"\0")
     return state.hexdigest()[:32]
+
+
+def weight_arrays(network: Any) -> list[Array]:
+    """Return a torch module's weights and buffers, for `digest`."""
+    return [tensor.cpu().numpy() for tensor in network.state_dict().values()]
 
 
 class Cache:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,6 @@ from fer3dnet.baseline.fusion import Method, needs_texture
 from fer3dnet.baseline.photograph import frontal_photograph
 from fer3dnet.baseline.svm import Svm, Tuning
 from fer3dnet.core.arrays import Array, Floats
-from fer3dnet.core.errors import attempt
 from fer3dnet.core.files import atomic
 from fer3dnet.headmodel.face import Anchors
 from fer3dnet.inference.checkpoint import (
@@ -32,7 +31,6 @@ from fer3dnet.inference.checkpoint import (
 )
 from fer3dnet.inference.predictor import Predictor
 from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.scans.read import read_scan
 from fer3dnet.scans.scan import Scan
 
 Described = Mapping[str, Array]
@@ -57,8 +55,6 @@ class Baseline(Predictor[Described]):
 
     def input_of(self, scan: Scan, surface: Surface) -> Described:
         """Return a posed scan's descriptors, and the network's `image` of it."""
-        if self.textures and not scan.texture and scan.path:
-            scan = _with_its_texture(scan, scan.path)
         found = self.describer(Face(surface, frontal_photograph(scan, surface)))
         return found | ({"image": self.network.input_of(scan, surface)} if self.network else {})
 
@@ -96,14 +92,6 @@ class Baseline(Predictor[Described]):
         }
         with atomic(path) as scratch, scratch.open("wb") as file:
             torch.save({SECTION: section}, file)
-
-
-def _with_its_texture(scan: Scan, path: Path) -> Scan:
-    """Fetch the texture that `read_scan` leaves out by default, if the mesh is still the file's."""
-    stored = attempt(lambda file: read_scan(file, texture=True), path)
-    if isinstance(stored, Scan) and np.array_equal(stored.triangles, scan.triangles):
-        return replace(scan, texture=stored.texture)
-    return scan
 
 
 def stored_baseline(content: dict[str, Any], device: torch.device) -> Baseline:

@@ -15,7 +15,7 @@ from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.progress import progress
 from fer3dnet.core.threads import thread_map
 from fer3dnet.headmodel.face import Anchors
-from fer3dnet.scans.read import read_scan
+from fer3dnet.scans.read import read_scan, with_texture
 from fer3dnet.scans.scan import Scan
 
 ScanLike = Scan | Floats | str | os.PathLike[str]
@@ -86,7 +86,10 @@ class Predictor(ABC, Generic[Input]):
 
     def _prepared(self, item: ScanLike) -> tuple[Input, float]:
         if isinstance(item, str | os.PathLike):
-            item = read_scan(item, texture=self.textures)
-        scan = item if isinstance(item, Scan) else Scan(item)
+            scan = read_scan(item, texture=self.textures)
+        elif isinstance(item, Scan):
+            scan = with_texture(item) if self.textures else item
+        else:
+            scan = Scan(item)
         surface = align_scan(scan, self.anchors)
         return self.input_of(scan, surface), surface.quality

@@ -12,7 +12,7 @@ from fer3dnet.align.views import View, channel_names, named_greys
 from fer3dnet.core.arrays import Floats
 from fer3dnet.headmodel.template import Template
 from fer3dnet.render.renderer import Renderer
-from fer3dnet.synthesis.streams import FaceSet, MappedStream, Stream
+from fer3dnet.synthesis.streams import FaceSet, Stream
 from fer3dnet.synthesis.synthetic import SyntheticSet
 from fer3dnet.synthesis.wide import WideSet
 
@@ -61,14 +61,13 @@ def png(figure: Figure) -> bytes:
     return file.getvalue()
 
 
-def faces_picture(meshes: FaceSet, template: Template, stream: Stream) -> bytes:
+def faces_picture(meshes: FaceSet, template: Template, stream: Stream, view: View) -> bytes:
     """Show, for each emotion, faces that are mixed or were, and what the network is given."""
     rows = list(
         _trio_rows(meshes, stream)
         if isinstance(meshes, SyntheticSet)
         else _wide_rows(meshes, stream)
     )
-    view = stream.mapper if isinstance(stream, MappedStream) else stream.renderer
     figure, panels = picture_grid(len(rows), 4 + len(channel_names(view)))
     for row, (titles, faces, image) in zip(panels, rows, strict=True):
         channels = named_greys(view, image)

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from fer3dnet.core.arrays import Floats
-from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.errors import InputError, attempt, blaming
 from fer3dnet.core.files import files_under
 from fer3dnet.scans.bnd import parse_bnd
 from fer3dnet.scans.bnt import parse_bnt
@@ -66,6 +66,16 @@ def read_scan(
         raise InputError(f"its texture {error}", scan.path) from None
     if landmarks:
         scan.landmarks = _parse(Path(landmarks), LANDMARK_FORMATS)
+    return scan
+
+
+def with_texture(scan: Scan) -> Scan:
+    """Fetch the texture that `read_scan` leaves out by default, if the mesh is still the file's."""
+    if scan.texture or not scan.path:
+        return scan
+    stored = attempt(lambda path: read_scan(path, texture=True), scan.path)
+    if isinstance(stored, Scan) and np.array_equal(stored.triangles, scan.triangles):
+        return replace(scan, texture=stored.texture)
     return scan
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.cache import Cache
-from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.emotions import EMOTIONS, emotions_among
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
 from fer3dnet.core.progress import progress
@@ -75,7 +75,7 @@ class SyntheticSet:
     @property
     def classes(self) -> tuple[str, ...]:
         """The emotions that occur, in the usual order."""
-        return tuple(dict.fromkeys(group.emotion for group in self.groups))
+        return emotions_among(group.emotion for group in self.groups)
 
     @cached_property
     def labels(self) -> Indices:

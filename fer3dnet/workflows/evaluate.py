@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fer3dnet.core.cache import digest
+from fer3dnet.core.cache import digest, weight_arrays
 from fer3dnet.core.files import write_csv, write_json
 from fer3dnet.datasets.cases import ImageCases
 from fer3dnet.inference.loading import load_network
@@ -47,7 +47,7 @@ def evaluate(settings: EvaluateSettings) -> None:
 
 def weights_digest(recogniser: Recogniser) -> str:
     """Hash a network's weights."""
-    return digest(*(tensor.cpu().numpy() for tensor in recogniser.network.state_dict().values()))
+    return digest(*weight_arrays(recogniser.network))
 
 
 def report_scores(

@@ -93,7 +93,9 @@ def _train_once(trainer: pl.Trainer, sets: Sets, split: Split, settings: TrainSe
             if writes:
                 write_json(folder.path / "split.json", split.model_dump())
                 training = experiment.training
-                picture = faces_picture(training.meshes, training.template, training.stream)
+                picture = faces_picture(
+                    training.meshes, training.template, training.stream, training.view
+                )
                 write_bytes(folder.path / PICTURE, picture)
             trainer.loggers = tracker.loggers()
             description = _describe(sets, split, experiment, settings)

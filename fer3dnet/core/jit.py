@@ -1,9 +1,14 @@
 """How hot loops are compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.extending import is_jitted
+
+from fer3dnet.core.cache import digest
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -15,6 +20,9 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a function once for each machine. It releases the GIL, so threads share the work."""
+    # Numba names its cache after the function, and renews it only when that one's file changes.
+    foreign = digest(Path(__file__).read_bytes(), *_compiled_in(function.__globals__))
+    function.__qualname__ += f"_{foreign[:8]}"
     return cast("Callable[Arguments, Result]", numba.njit(cache=True, **_OPTIONS)(function))
 
 
@@ -22,3 +30,19 @@ def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     """Compile a small helper into the kernels that call it."""
     compiler = numba.njit(forceinline=True, **_OPTIONS)
     return cast("Callable[Arguments, Result]", compiler(function))
+
+
+def _compiled_in(names: dict[str, Any]) -> Iterator[object]:
+    """Yield what a module's kernels can take from other files: constants, and helpers' source."""
+    for value in names.values():
+        if is_jitted(value) and (others := value.py_func.__globals__) is not names:
+            yield Path(others["__file__"]).read_bytes()
+            yield from _compiled_in(others)
+        elif _is_constant(value):
+            yield value
+
+
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return isinstance(value, int | float | np.number | np.ndarray)

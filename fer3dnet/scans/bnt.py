@@ -31,12 +31,12 @@ def parse_bnt(content: bytes, texture: bool = False) -> Scan:
         raise InputError(f"the file is cut short: it has {len(content):,} of {size:,} bytes")
     grid = np.frombuffer(content, "<f8", count, start).reshape(_PLANES, rows, cols)
     valid = (grid[:3] != missing).all(0)
-    scan = Scan(grid[:3, valid].T, grid_triangles(valid))
-    if texture:
-        name = os.fsdecode(content[_HEADER.size :][:name_length].rstrip(b"\0"))
-        uv = grid[3:, valid].T[scan.triangles]
-        scan.texture = (Patch(np.arange(len(uv)), uv, name),)
-    return scan
+    points, triangles = grid[:3, valid].T, grid_triangles(valid)
+    if not texture:
+        return Scan(points, triangles)
+    name = os.fsdecode(content[_HEADER.size :][:name_length].rstrip(b"\0"))
+    patch = Patch(np.arange(len(triangles)), grid[3:, valid].T[triangles], name)
+    return Scan(points, triangles, texture=(patch,))
 
 
 def format_bnt(grid: Floats, picture_name: str, uv: Floats | None = None) -> bytes:

@@ -25,22 +25,22 @@ _NO_INDEX = -2
 _OPTIONS = re.compile(rb"(?:-[a-z]+(?:\s+(?:on|off|[-+.\d]+)(?=\s))*+\s+)*+")
 
 
-def parse_obj(text: bytes) -> Scan:
-    """Read positions and polygons, and pass over all else."""
-    coordinates, corners = _checked(_joined(text), of_texture=False)
-    return Scan(coordinates, fan_triangles(corners))
+def parse_obj(text: bytes, library: Callable[[str], bytes] | None = None) -> Scan:
+    """Read positions and polygons, and the texture if `library` fetches material libraries."""
+    text = _joined(text)
+    coordinates, corners = _checked(text, of_texture=False)
+    patches = _patches(text, library) if library else ()
+    return Scan(coordinates, fan_triangles(corners), texture=patches)
 
 
-def parse_textured_obj(text: bytes, library: Callable[[str], bytes]) -> Scan:
-    """Read the texture too, given a function that returns a material library by its name."""
-    scan, text = parse_obj(text), _joined(text)
+def _patches(text: bytes, library: Callable[[str], bytes]) -> tuple[Patch, ...]:
     pictures: dict[bytes, str] = {}
     for _, name in _statements(b"mtllib", text):
         for each in dict.fromkeys([name, *name.split()]):  # Spaces may part names, or lie in one.
             pictures |= _material_pictures(_joined(library(os.fsdecode(each))))
     points, corners = _checked(text, of_texture=True)
     if not pictures or not len(points):
-        return scan
+        return ()
     mapped = (fan_triangles(corners) >= 0).all(1)
     uv = fanned_uv(points, np.where(corners == _NO_INDEX, 0, corners))
     uses = _statements(b"usemtl", text)
@@ -53,8 +53,7 @@ def parse_textured_obj(text: bytes, library: Callable[[str], bytes]) -> Scan:
     chosen = {
         name: np.flatnonzero(owners == at) for at, name in enumerate(distinct.tolist()) if name
     }
-    scan.texture = tuple(Patch(own, uv[own], name) for name, own in chosen.items() if len(own))
-    return scan
+    return tuple(Patch(own, uv[own], name) for name, own in chosen.items() if len(own))
 
 
 def _material_pictures(library: bytes) -> dict[bytes, str]:

@@ -1,8 +1,6 @@
 """Reading any supported file by its name."""
 
-import gzip
 import os
-import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -17,27 +15,42 @@ from fer3dnet.core.errors import InputError, attempt, blaming
 from fer3dnet.core.files import files_under
 from fer3dnet.scans.bnd import parse_bnd
 from fer3dnet.scans.bnt import parse_bnt
+from fer3dnet.scans.content import read_content
+from fer3dnet.scans.content import split_name as split_name
+from fer3dnet.scans.depth import camera_file, is_depth_png, is_scan_npy, parse_npy, parse_png
 from fer3dnet.scans.exchange import parse_ply, parse_with_trimesh, parse_xyz
 from fer3dnet.scans.frgc import parse_abs
 from fer3dnet.scans.lm3 import parse_lm3
-from fer3dnet.scans.obj import parse_obj, parse_textured_obj
+from fer3dnet.scans.obj import parse_obj
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.texture import Patch, companion, read_picture
 from fer3dnet.scans.vrml import parse_vrml
 
 Parsed = TypeVar("Parsed")
 
-MAX_BYTES = 512 * 2**20
-SCAN_FORMATS: Mapping[str, Callable[[bytes], Scan]] = {
-    ".wrl": parse_vrml,
-    ".bnt": parse_bnt,
-    ".abs": parse_abs,
-    ".obj": parse_obj,
-    ".xyz": parse_xyz,
-    ".ply": parse_ply,
-    ".stl": partial(parse_with_trimesh, kind="stl"),
-    ".glb": partial(parse_with_trimesh, kind="glb"),
-}
+
+def _scan_formats(path: Path, texture: bool) -> dict[str, Callable[[bytes], Scan]]:
+    def library(name: str) -> bytes:
+        found = companion(path, name)
+        return found.read_bytes() if found else b""
+
+    return {
+        ".wrl": partial(parse_vrml, texture=texture),
+        ".bnt": partial(parse_bnt, texture=texture),
+        ".abs": parse_abs,
+        ".obj": partial(parse_obj, library=library if texture else None),
+        ".xyz": parse_xyz,
+        ".ply": parse_ply,
+        ".stl": partial(parse_with_trimesh, kind="stl"),
+        ".glb": partial(parse_with_trimesh, kind="glb", texture=texture),
+        ".png": partial(parse_png, path=path),
+        ".npy": partial(parse_npy, path=path),
+    }
+
+
+SCAN_SUFFIXES = tuple(_scan_formats(Path(), texture=False))
+# Most files with these suffixes are not scans, so a search looks inside them.
+_SCAN_TESTS: Mapping[str, Callable[[Path], bool]] = {".png": is_depth_png, ".npy": is_scan_npy}
 LANDMARK_FORMATS: Mapping[str, Callable[[bytes], Floats]] = {".bnd": parse_bnd, ".lm3": parse_lm3}
 
 
@@ -50,15 +63,14 @@ def read_scan(
     """Read a scan, keeping its frame, units and vertex order.
 
     Args:
-        path: A .wrl, .bnt, .abs, .obj, .ply, .stl, .glb or .xyz file, gzipped or not.
+        path: A mesh, point cloud, range grid or depth image, gzipped or not.
         landmarks: Its .bnd or .lm3 file, if landmarks are wanted.
         texture: Whether to read the pictures that a .wrl, .bnt, .obj or .glb file names or holds.
 
     Raises:
         InputError: A file is missing, damaged or of another format.
     """
-    formats = {**SCAN_FORMATS, **(_textured_formats(Path(path)) if texture else {})}
-    scan = _parse(Path(path), formats)
+    scan = _parse(Path(path), _scan_formats(Path(path), texture))
     scan.path = Path(path)
     try:
         scan.texture = _with_pictures(scan.texture, scan.path)
@@ -79,15 +91,20 @@ def with_texture(scan: Scan) -> Scan:
     return scan
 
 
-def split_name(path: Path) -> tuple[str, str]:
-    """Return the stem and the lower-case suffix, looking through a final .gz."""
-    plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
-    return plain.stem, plain.suffix.lower()
-
-
 def is_scan(path: Path) -> bool:
-    """Say whether the name is that of a scan file."""
-    return split_name(path)[1] in SCAN_FORMATS
+    """Say whether a search of a folder takes this file for a scan."""
+    suffix = split_name(path)[1]
+    try:
+        return _SCAN_TESTS[suffix](path) if suffix in _SCAN_TESTS else suffix in SCAN_SUFFIXES
+    except (InputError, OSError):
+        return False
+
+
+def source_files(path: Path) -> list[Path]:
+    """List the files that a scan's geometry comes from, its own first, as a cache's key needs."""
+    with blaming(path):
+        camera = camera_file(path) if split_name(path)[1] in (".png", ".npy") else None
+    return [path, camera] if camera else [path]
 
 
 def find_scans(paths: Iterable[Path]) -> list[Path]:
@@ -97,7 +114,10 @@ def find_scans(paths: Iterable[Path]) -> list[Path]:
         with blaming(path):
             inside = list(filter(is_scan, files_under(path))) if path.is_dir() else [path]
             if not inside:
-                raise InputError(f"it holds no scans ({', '.join(SCAN_FORMATS)})")
+                raise InputError(
+                    f"it holds no scans ({', '.join(SCAN_SUFFIXES)}; a depth image counts only "
+                    "with its camera's intrinsics)"
+                )
         found += inside
     return list(dict.fromkeys(found))
 
@@ -118,19 +138,6 @@ def landmark_files(scans: Sequence[Path]) -> dict[Path, Path]:
     return {scan: beside[name(scan)] for scan in scans if name(scan) in beside}
 
 
-def _textured_formats(path: Path) -> dict[str, Callable[[bytes], Scan]]:
-    def library(name: str) -> bytes:
-        found = companion(path, name)
-        return found.read_bytes() if found else b""
-
-    return {
-        ".wrl": partial(parse_vrml, texture=True),
-        ".bnt": partial(parse_bnt, texture=True),
-        ".obj": partial(parse_textured_obj, library=library),
-        ".glb": partial(parse_with_trimesh, kind="glb", texture=True),
-    }
-
-
 def _with_pictures(patches: Sequence[Patch], path: Path) -> tuple[Patch, ...]:
     """Read each named picture, or else one named after the scan. Without either, drop the patch."""
 
@@ -146,19 +153,8 @@ def _with_pictures(patches: Sequence[Patch], path: Path) -> tuple[Patch, ...]:
 
 def _parse(path: Path, formats: Mapping[str, Callable[[bytes], Parsed]]) -> Parsed:
     with blaming(path):
-        size = path.stat().st_size
+        path.stat()  # That a file is missing matters more than its name.
         if (suffix := split_name(path)[1]) not in formats:
             raise InputError(f"its name does not end in one of {', '.join(formats)}")
-        content = path.read_bytes() if size <= MAX_BYTES else b""
-        if content.startswith(b"\x1f\x8b\x08"):
-            try:
-                with gzip.open(path) as file:
-                    size = len(content := file.read(MAX_BYTES + 1))
-            except (EOFError, zlib.error):
-                raise InputError("its gzip stream is cut short or damaged") from None
-        if size > MAX_BYTES:
-            raise InputError(f"it is larger than {MAX_BYTES // 2**20} MB")
-        if not size:
-            raise InputError("the file is empty")
-        with np.errstate(invalid="ignore"):  # The scan itself refuses what is not finite.
-            return formats[suffix](content)
+        with np.errstate(all="ignore"):  # The scan itself leaves out what is not finite.
+            return formats[suffix](read_content(path))

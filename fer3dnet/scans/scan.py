@@ -5,17 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
-from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.errors import InputError
+from fer3dnet.scans.grid import organised_triangles
 from fer3dnet.scans.texture import Patch
+from fer3dnet.scans.unseen import MAX_COORDINATE, seen_points
 
 
 @dataclass(eq=False)
 class Scan:
     """A surface in its file's own frame, units and vertex order.
 
+    Points that mark unseen pixels (NaN, infinities, a pile at the origin, a far sentinel) are
+    left out, with their triangles. Organised points may be given as a (rows, cols, 3) array, in
+    which z = 0 is unseen too, and get triangles between neighbouring pixels.
+
     Attributes:
-        vertices: (n, 3) points.
+        vertices: (n, 3) finite points.
         triangles: (m, 3) vertex indices; m is 0 for a point cloud.
         landmarks: (68, 3) iBUG points, NaN where a point is not given, or None.
         path: The file that it was read from.
@@ -29,15 +35,35 @@ class Scan:
     texture: tuple[Patch, ...] = ()
 
     def __post_init__(self) -> None:
-        self.vertices = np.ascontiguousarray(self.vertices, np.float64)
-        if not self.vertices.size:
+        points = np.ascontiguousarray(self.vertices, np.float64)
+        if not points.size:
             raise InputError("it holds no points")
-        if self.vertices.ndim != 2 or self.vertices.shape[1] != 3:
-            raise InputError(f"vertices must have shape (n, 3), not {self.vertices.shape}")
-        if not np.isfinite(self.vertices).all():
-            row = np.isfinite(self.vertices).all(1).argmin()
-            raise InputError(f"vertex {row} has a coordinate that is NaN or infinite")
+        if points.ndim not in (2, 3) or points.shape[-1] != 3:
+            raise InputError(
+                f"vertices must have shape (n, 3) or (rows, cols, 3), not {points.shape}"
+            )
+        if points.ndim == 3:
+            points = np.where(points[..., 2:] == 0, np.nan, points)
+        self.vertices = points.reshape(-1, 3)
         self.triangles = checked_triangles(self.triangles, len(self.vertices))
+        seen = seen_points(self.vertices, self.triangles)
+        if not seen.any():
+            raise InputError(
+                f"it holds no points: all are zero, NaN, infinite or beyond {MAX_COORDINATE:g}"
+            )
+        if points.ndim == 3 and not len(self.triangles):
+            joined = organised_triangles(points, seen.reshape(points.shape[:2]))
+            self.triangles = joined.astype(np.int32, order="C")
+        if not seen.all():
+            self._keep(seen)
+
+    def _keep(self, seen: Mask) -> None:
+        first, second, third = seen[self.triangles.T]
+        whole = first & second & third
+        self.vertices = self.vertices[seen]
+        self.triangles = (np.cumsum(seen, dtype=np.int32) - 1)[self.triangles[whole]]
+        numbers = np.where(whole, np.cumsum(whole) - 1, -1)
+        self.texture = tuple(patch.renumbered(numbers) for patch in self.texture)
 
 
 def checked_triangles(triangles: Indices, vertex_count: int) -> Indices:

@@ -33,6 +33,11 @@ class Patch:
     uv: Floats
     picture: Image.Image | str
 
+    def renumbered(self, numbers: Indices) -> "Patch":
+        """Give each of the scan's triangles a new number, or -1 to drop it."""
+        own = numbers[self.triangles]
+        return Patch(own[own >= 0], self.uv[own >= 0], self.picture)
+
 
 def fanned_uv(points: Floats, corners: Indices) -> Floats:
     """Return the (m, 3, 2) `uv` of polygons ended by -1, whose (n, 2) points have v upward."""

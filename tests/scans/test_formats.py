@@ -8,7 +8,6 @@ import pytest
 import trimesh
 
 from fer3dnet import InputError, read_scan
-from fer3dnet.scans import read
 from fer3dnet.scans.bnd import parse_bnd
 from fer3dnet.scans.bnt import parse_bnt
 from fer3dnet.scans.lm3 import parse_lm3
@@ -122,7 +121,7 @@ def test_bad_files_are_refused_by_name_and_cause(name):
 
 
 def test_size_is_limited_before_and_after_unzipping(monkeypatch):
-    monkeypatch.setattr(read, "MAX_BYTES", 1000)
+    monkeypatch.setattr("fer3dnet.scans.content.MAX_BYTES", 1000)
     Path("big.wrl").write_bytes(b" " * 1001)
     Path("bomb.wrl").write_bytes(gzip.compress(b" " * 100_000))
     for name in ("big.wrl", "bomb.wrl"):

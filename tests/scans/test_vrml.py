@@ -71,15 +71,13 @@ def test_nested_transforms_are_applied_wherever_their_fields_stand():
         ("Group { children [" * 100_000, "nested over"),
         ("a " * 600_000, "words and brackets"),
         (FILE.replace("4 1 -21", "4 nan -21"), "'nan' where a number belongs"),
-        (FILE.replace("4 1 -21", "4 1e999 -21"), "NaN or infinite"),
         (FILE.replace("4 1 -21", "4 1"), "whole points"),
         (FILE.replace("1 4 2 -1", "1 6 2 -1"), "outside the 6"),
         (FILE.replace("1 4 2 -1", "1 -4 2 -1"), "outside the 6"),
         ("hello", "no VRML IndexedFaceSet"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
-@pytest.mark.filterwarnings("ignore:invalid value")
 def test_bad_files_are_refused_with_the_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         parse_vrml(text.encode())

@@ -1,0 +1,144 @@
+"""Depth images (.png, .npy) with their cameras, and arrays of points (.npy)."""
+
+import io
+import json
+import math
+import tokenize
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from fer3dnet.core.arrays import Array, Floats
+from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.scans.content import read_content, read_start, split_name
+from fer3dnet.scans.scan import Scan
+from fer3dnet.scans.texture import companion
+
+MAX_PIXELS = 4096**2
+FOLDER_CAMERA = "intrinsics.json"
+_LEAST_CLOUD = 1000  # A shorter list of points that lies in a folder is likely to be landmarks.
+_HEADER_BYTES = 2**14
+
+
+def parse_png(content: bytes, path: Path) -> Scan:
+    """Read 16-bit depths in mm."""
+    if not _is_16_bit_grey(content):
+        raise InputError("it is not a depth image, which is a PNG of one 16-bit channel")
+    try:
+        picture = Image.open(io.BytesIO(content), formats=["PNG"])
+        _check_pixels(picture.size)
+        depth = np.asarray(picture)
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        raise InputError("it is cut short, too large or not valid PNG") from None
+    return _unprojected(depth, path)
+
+
+def parse_npy(content: bytes, path: Path) -> Scan:
+    """Read (rows, cols) depths, (rows, cols, 3) organised points or (n, 3) points."""
+    shape, order, dtype, start = _npy_header(content)
+    if start + math.prod(shape) * dtype.itemsize > len(content):
+        raise InputError(f"it is cut short: its header gives the shape {shape}")
+    array = np.frombuffer(content, dtype, math.prod(shape), start)
+    array = array.reshape(shape[::-1]).T if order else array.reshape(shape)
+    _check_pixels(shape[:-1] if _is_points(shape) else shape)
+    if _is_points(shape):
+        return Scan(array.astype(np.float64))
+    if not _is_depth(shape):
+        raise InputError(f"its shape is {shape}, not (rows, cols), (rows, cols, 3) or (n, 3)")
+    return _unprojected(array.reshape(shape[:2]), path)
+
+
+def is_depth_png(path: Path) -> bool:
+    """Tell a depth image from a texture or another picture."""
+    return bool(camera_file(path)) and _is_16_bit_grey(read_start(path, _HEADER_BYTES))
+
+
+def is_scan_npy(path: Path) -> bool:
+    """Tell depths and points from other arrays, such as pictures, maps, indices and landmarks."""
+    shape, _, dtype, _ = _npy_header(read_start(path, _HEADER_BYTES))
+    if _is_points(shape):
+        is_cloud = dtype.kind == "f" and shape[0] >= _LEAST_CLOUD
+        return dtype.itemsize > 1 and (len(shape) == 3 or is_cloud)
+    return dtype.itemsize > 1 and _is_depth(shape) and bool(camera_file(path))
+
+
+def camera_file(image: Path) -> Path | None:
+    """Find the image's own NAME.json if that describes a camera, or else its folder's camera."""
+    own = companion(image, f"{split_name(image)[0]}.json")
+    if own and b"intrinsic_matrix" in read_start(own, _HEADER_BYTES):
+        return own
+    return companion(image, FOLDER_CAMERA)
+
+
+def _unprojected(depth: Array, path: Path) -> Scan:
+    """Place each pixel in the camera's frame: x right, y down and z away."""
+    if not (camera := camera_file(path)):
+        raise InputError(
+            f"a depth image needs its camera's intrinsics, as {split_name(path)[0]}.json or "
+            f"{FOLDER_CAMERA} beside it, with Open3D's width, height and intrinsic_matrix"
+        )
+    rows, cols = depth.shape
+    try:
+        with blaming(camera):
+            (fx, skew, cx), (_, fy, cy), _ = _intrinsics(read_content(camera), cols, rows)
+    except InputError as error:  # Batches list their failures by scan.
+        raise InputError(f"its camera {error}") from None
+    y = (np.arange(rows)[:, None] - cy) / fy
+    x = (np.arange(cols) - cx - skew * y) / fx
+    z = np.maximum(depth, 0, dtype=np.float64)
+    return Scan(np.dstack([x * z, y * z, z]))
+
+
+def _intrinsics(text: bytes, width: int, height: int) -> Floats:
+    """Return the (3, 3) matrix of Open3D's PinholeCameraIntrinsic or PinholeCameraParameters."""
+    try:
+        camera = json.loads(text)
+        camera = camera.get("intrinsic", camera)
+        size = int(camera["width"]), int(camera["height"])
+        matrix = np.array(camera["intrinsic_matrix"], float).reshape(3, 3)
+    except (ArithmeticError, AttributeError, KeyError, RecursionError, TypeError, ValueError):
+        raise InputError(
+            "it is not JSON with a width, a height and an intrinsic_matrix of 9 numbers"
+        ) from None
+    if size != (width, height):
+        raise InputError(f"it is for {size[0]} x {size[1]} pixels, not {width} x {height}")
+    # Open3D lists columns first and people list rows first; the zeros show which this is.
+    matrix = matrix.T if np.tril(matrix, -1).any() else matrix
+    is_pinhole = not np.tril(matrix, -1).any() and matrix[2, 2] == 1
+    if not (is_pinhole and np.isfinite(matrix).all() and (matrix.diagonal() > 0).all()):
+        raise InputError("its intrinsic_matrix is not [fx, 0, 0, 0, fy, 0, cx, cy, 1]")
+    return matrix
+
+
+def _npy_header(content: bytes) -> tuple[tuple[int, ...], bool, np.dtype[np.generic], int]:
+    """Return the shape, whether it is in Fortran's order, the type, and where the values start."""
+    file, npy = io.BytesIO(content), np.lib.format
+    try:
+        is_first = npy.read_magic(file) == (1, 0)
+        header = npy.read_array_header_1_0(file) if is_first else npy.read_array_header_2_0(file)
+    except (SyntaxError, TypeError, ValueError, tokenize.TokenError):
+        raise InputError("it is cut short or is not a NumPy array") from None
+    shape, is_fortran, dtype = header
+    if dtype.kind not in "fiu" or min(shape, default=0) <= 0:
+        raise InputError(f"it holds no numbers: its type is {dtype} and its shape is {shape}")
+    return shape, is_fortran, dtype, file.tell()
+
+
+def _is_16_bit_grey(png: bytes) -> bool:
+    return png[12:16] == b"IHDR" and png[24:26] == b"\x10\x00"
+
+
+def _is_points(shape: tuple[int, ...]) -> bool:
+    return shape[1:] == (3,) or shape[2:] == (3,)
+
+
+def _is_depth(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 or shape[2:] == (1,)
+
+
+def _check_pixels(size: tuple[int, ...]) -> None:
+    if math.prod(size) > MAX_PIXELS:
+        raise InputError(f"it has over {MAX_PIXELS:,} pixels")

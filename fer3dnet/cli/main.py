@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from fer3dnet.core.errors import InputError
+from fer3dnet.core.errors import InputError, describe
 
 CONFIGURED = {
     "train": "train on synthetic faces, and test on unseen people",
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             show_progress()
             getattr(import_module(f"fer3dnet.workflows.{name}"), name)(**options)
     except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {describe(error)}")
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -1,11 +1,12 @@
 """Arrays on disk, named by what they were computed from."""
 
 import hashlib
+import io
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock
@@ -13,7 +14,7 @@ from platformdirs import user_cache_path
 
 from fer3dnet.core.arrays import Array
 from fer3dnet.core.errors import blaming
-from fer3dnet.core.files import atomic
+from fer3dnet.core.files import write_bytes
 
 
 def digest(*parts: object) -> str:
@@ -53,9 +54,7 @@ class Cache:
             return entry
         with self.lock(path):
             if (entry := _load(path)) is None:
-                entry = compute()
-                with atomic(path) as scratch, scratch.open("wb") as file:
-                    np.savez(file, allow_pickle=False, **entry)
+                _save(path, entry := compute())
         return entry
 
     def lock(self, path: Path) -> FileLock:
@@ -75,11 +74,20 @@ class Cache:
         return str(self.arrays("digests", identity, compute)["digest"])
 
 
+def _save(path: Path, entry: Mapping[str, Array]) -> None:
+    """Write an .npz archive and then its CRC, as the archive's own do not cover its headers."""
+    np.savez(buffer := io.BytesIO(), allow_pickle=False, **entry)
+    archive = buffer.getvalue()
+    write_bytes(path, archive + _checksum(archive))
+
+
 def _load(path: Path) -> Mapping[str, Array] | None:
-    # The archive's checksums reveal damage.
-    with (
-        suppress(OSError, ValueError, EOFError, BadZipFile, NotImplementedError),
-        path.open("rb") as file,
-    ):
-        return dict(np.load(file, allow_pickle=False))
+    with suppress(OSError, ValueError, EOFError):
+        content = path.read_bytes()
+        if content[-4:] == _checksum(memoryview(content)[:-4]):
+            return dict(np.load(io.BytesIO(content), allow_pickle=False))
     return None
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(4)

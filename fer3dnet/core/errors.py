@@ -1,5 +1,6 @@
 """The error that users can fix."""
 
+import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(ValueError):
@@ -24,15 +27,28 @@ class InputError(ValueError):
 
 @contextmanager
 def blaming(path: Path | None) -> Iterator[None]:
-    """Name `path` in any input or system error that names no other file."""
+    """Name `path` in any input or system error that names no other file.
+
+    A full disk stays an OSError, so that it ends a batch and is never held against a scan.
+    """
     try:
         yield
     except InputError as error:
         raise InputError(error.cause, error.path or path) from None
     except OSError as error:
+        if error.errno in _NO_SPACE:
+            error.filename = error.filename or (path and str(path))
+            raise
         raise InputError(
             error.strerror or str(error), Path(error.filename) if error.filename else path
         ) from None
+
+
+def describe(error: Exception) -> str:
+    """Return an error's message, with the path first if the system names one."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
 
 
 def check_format(found: int, known: int, path: Path) -> None:

@@ -23,6 +23,11 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        # A failed write names no file, and the scratch name would mean nothing to the user.
+        if error.errno and str(error.filename or scratch).startswith(str(scratch)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
 

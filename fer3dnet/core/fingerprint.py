@@ -1,7 +1,7 @@
 """Hashes of the package's own code, so that a changed stage misses the cache by itself."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -33,8 +33,17 @@ def code_fingerprint(module_name: str) -> str:
     while pending:
         reached.add(name := pending.pop())
         pending |= _parsed(name)[1] - reached
-    folders = sorted({_PATHS[name].parent for name in reached})
-    return digest(*(_parsed(name)[0] for name in sorted(reached)), *map(_data_digest, folders))
+    return _fingerprint(reached)
+
+
+def package_fingerprint() -> str:
+    """Hash all of fer3dnet's modules and data files, in the manner of `code_fingerprint`."""
+    return _fingerprint(_SOURCES)
+
+
+def _fingerprint(names: Collection[str]) -> str:
+    folders = sorted({_PATHS[name].parent for name in names})
+    return digest(*(_parsed(name)[0] for name in sorted(names)), *map(_data_digest, folders))
 
 
 @cache

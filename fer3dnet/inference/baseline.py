@@ -18,7 +18,6 @@ from fer3dnet.baseline.fusion import Method, needs_texture
 from fer3dnet.baseline.photograph import frontal_photograph
 from fer3dnet.baseline.svm import Svm, Tuning
 from fer3dnet.core.arrays import Array, Floats
-from fer3dnet.core.files import atomic
 from fer3dnet.headmodel.face import Anchors
 from fer3dnet.inference.checkpoint import (
     BASELINE,
@@ -28,6 +27,7 @@ from fer3dnet.inference.checkpoint import (
     as_arrays,
     as_tensors,
     trained_network,
+    write_checkpoint,
 )
 from fer3dnet.inference.predictor import Predictor
 from fer3dnet.inference.recogniser import Recogniser
@@ -90,8 +90,7 @@ class Baseline(Predictor[Described]):
             "provenance": provenance,
             BASELINE: stored,
         }
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            torch.save({SECTION: section}, file)
+        write_checkpoint(path, {SECTION: section})
 
 
 def stored_baseline(content: dict[str, Any], device: torch.device) -> Baseline:

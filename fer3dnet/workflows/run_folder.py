@@ -3,21 +3,25 @@
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from filelock import FileLock, Timeout
 
-from fer3dnet.core.errors import InputError, blaming, check_format
+from fer3dnet.core.errors import InputError, blaming, check_format, describe
 from fer3dnet.core.files import write_json, write_text
-from fer3dnet.core.settings import differing_settings
+from fer3dnet.core.fingerprint import package_fingerprint
+from fer3dnet.core.settings import differing_settings, flattened
+from fer3dnet.inference.migrations import upgraded_run
 from fer3dnet.reports.results import summary
 from fer3dnet.workflows.settings import CommonSettings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STATE, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
-_RESULTS = (METRICS, "*.ckpt", "*.tar", "fold-*/*.ckpt")
+_BUILT_UPON = ("last.ckpt", "*.tar", "fold-*/*.ckpt")
+_RESULTS = (METRICS, "*.ckpt", *_BUILT_UPON)
 _OTHER_FILES = (
     STATE,
     CONFIG,
@@ -39,19 +43,16 @@ _INCIDENTAL: Any = {
     "overrides": True,
     "training": {"workers"},
 }
-# Settings that format 1 lacked, at the values that give what its runs did.
-_ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {
-    "synthesis": {"kind": "trios", "choice": "different"},
-    "render": {"kind": "frontal"},
-    "model": {"kind": "vgg"},
-    "training": {"label_smoothing": 0, "calibrate": False, "keep": "best"},
-}
 
 log = logging.getLogger(__name__)
 
 
 class RunFolder:
-    """The folder of one run: a command's settings, and hashes of the inputs that they name."""
+    """The folder of one run: a command's settings, and hashes of the inputs that they name.
+
+    Attributes:
+        begun: Whether this very run has been started in the folder before.
+    """
 
     def __init__(self, settings: CommonSettings, **inputs: str | None) -> None:
         """Raise an InputError if the folder holds anything that this run would replace."""
@@ -60,14 +61,15 @@ class RunFolder:
             **inputs,
             **settings.model_dump(mode="json", exclude=_INCIDENTAL),
         }
-        self._check()
+        self.begun = self._check()
 
     def already_done(self) -> bool:
         """Say whether this very run has ended well before, and if so show its result."""
         state = read_state(self.path)
-        if done := state.get("status") == "finished" and state.get("identity") == self.identity:
+        if done := state.get("status") == "finished" and not self._changes(state):
             metrics = read_json(self.path / METRICS)
             log.info("%s has already finished.\n%s", self.path, summary(metrics))
+            self._warn_of_other_code(state["code"])
         return done
 
     def validation_score(self) -> float:
@@ -85,33 +87,56 @@ class RunFolder:
                 raise InputError("another run is writing to it") from None
         with lock:
             self._check()
-            self._record("running")
+            earlier = read_state(self.path)["code"] if self._held(_BUILT_UPON) else []
+            self._warn_of_other_code(earlier)
+            record = partial(self._record, code=sorted({*earlier, package_fingerprint()}))
+            record("running")
             write_text(self.path / CONFIG, self.settings.as_yaml())
             try:
                 yield
             except (KeyboardInterrupt, SystemExit):
-                self._record("interrupted")
+                record("interrupted")
                 raise
             except Exception as error:
-                self._record("failed", error=str(error))
+                with suppress(OSError):  # On a full disk, the first error is the one to show.
+                    record("failed", error=describe(error))
                 raise
-            self._record("finished")
+            record("finished")
 
-    def _record(self, status: str, **more: str) -> None:
+    def _record(self, status: str, **more: object) -> None:
         name = self.settings.model_dump(include={"label", "overrides"})
         state = {"format_version": FORMAT_VERSION, "status": status, **name, **more}
         write_json(self.path / STATE, {**state, "identity": self.identity})
 
-    def _check(self) -> None:
-        stored = read_state(self.path).get("identity")
-        precious = _RESULTS if stored else _RESULTS + _OTHER_FILES
-        held = [file for pattern in precious for file in self.path.glob(pattern)]
-        if held and stored != self.identity:
-            changed = ", ".join(differing_settings([stored, self.identity])) if stored else ""
-            what = (
-                f"a run that differs in {changed}" if stored else f"{held[0].name}, not from a run"
+    def _check(self) -> bool:
+        """Refuse a folder with another's files, and say whether it holds this very run."""
+        if not (state := read_state(self.path)):
+            if held := self._held(_RESULTS + _OTHER_FILES):
+                self._refuse(f"{held[0].name}, not from a run")
+            return False
+        if (changes := self._changes(state)) and self._held(_RESULTS):
+            self._refuse(f"a run that differs in {', '.join(changes)}")
+        return not changes
+
+    def _changes(self, state: dict[str, Any]) -> list[str]:
+        """Name what tells a stored run from this one. Files count by content, so they may move."""
+        values = flattened(self.settings.model_dump())
+        differing = differing_settings([state["identity"], self.identity])
+        return [name for name in differing if not isinstance(values.get(name), Path)]
+
+    def _held(self, patterns: tuple[str, ...]) -> list[Path]:
+        return [file for pattern in patterns for file in self.path.glob(pattern)]
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise InputError(f"it already holds {what}; choose another run_dir", self.path)
+
+    def _warn_of_other_code(self, fingerprints: list[str]) -> None:
+        if set(fingerprints) - {package_fingerprint()}:
+            log.warning(
+                "%s holds results from other code than this fer3dnet's. "
+                "To compute them afresh, choose another run_dir",
+                self.path,
             )
-            raise InputError(f"it already holds {what}; choose another run_dir", self.path)
 
 
 def read_state(folder: Path) -> dict[str, Any]:
@@ -120,10 +145,7 @@ def read_state(folder: Path) -> dict[str, Any]:
     if "identity" not in state:
         return {}
     check_format(state["format_version"], FORMAT_VERSION, folder)
-    if state["format_version"] == 1 and "model" in (identity := state["identity"]):
-        added = {name: more | identity[name] for name, more in _ADDED_IN_FORMAT_2.items()}
-        state |= {"identity": identity | added, "label": "paper"}
-    return state
+    return upgraded_run(state)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -77,3 +77,13 @@ def test_a_file_digest_follows_the_content_and_not_the_name(tmp_path):
     time.sleep(0.02)
     one.write_text("b")
     assert cache.file_digest(one) != cache.file_digest(other)
+
+
+def test_no_flipped_bit_in_an_entry_gives_an_error_or_other_data(tmp_path):
+    cache, entry = Cache(tmp_path), {"first": np.arange(2.0), "second": np.ones((1, 2), bool)}
+    cache.arrays("kind", [], lambda: entry)
+    (path,) = (tmp_path / "kind").iterdir()
+    good = path.read_bytes()
+    for at, byte in enumerate(good):
+        path.write_bytes(good[:at] + bytes([byte ^ 1 << at % 8]) + good[at + 1 :])
+        np.testing.assert_equal(dict(cache.arrays("kind", [], lambda: entry)), entry)

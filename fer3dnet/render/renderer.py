@@ -1,7 +1,7 @@
 """The renderer that training, evaluation and prediction share."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -70,11 +70,12 @@ class Renderer(Settings):
     def batch(self, count: int, mesh: Callable[[int], tuple[Floats, Indices]]) -> Floats:
         """Render meshes that `mesh` makes one at a time, on the thread that draws them."""
         images = np.empty((count, 3, self.size, self.size), np.float32)
+        shown, ranges = self.masks[0], self.fixed_ranges
 
         def draw(numbers: Indices) -> None:
             for number in numbers:
                 self.measure(*mesh(number), images[number])
-                normalise(images[number], self.masks[0], self.fixed_ranges)
+                normalise(images[number], shown, ranges)
 
         thread_map(draw, np.array_split(np.arange(count), max(1, min(count, thread_count()))))
         return images
@@ -102,19 +103,24 @@ class Renderer(Settings):
         """The channels, rows and columns of an image."""
         return len(CHANNELS), self.size, self.size
 
-    @cached_property
+    @property
     def fixed_ranges(self) -> Floats:
         """The (3, 2) values that map to 0 and 1; empty if each image is stretched to its own."""
         ranges = np.array([(-self.depth_mm, 0), *_ANGLE_RANGES[self.angles]], np.float32)
         return ranges if self.scaling == "fixed" else ranges[:0]
 
-    @cached_property
+    @property
     def masks(self) -> tuple[Mask, Mask]:
         """The pixels that are shown, and their corners."""
-        centres = ((np.arange(self.size) + 0.5) / self.size - 0.5) * self.field_mm
-        shown = inside_oval(centres, -centres[:, None], self.mask_mm or (np.inf,) * 3)
-        padded = np.pad(shown, 1)
-        return shown, padded[1:, 1:] | padded[:-1, 1:] | padded[1:, :-1] | padded[:-1, :-1]
+        return _masks(self.size, self.field_mm, tuple(self.mask_mm or (np.inf,) * 3))
+
+
+@lru_cache(maxsize=16)  # Not on the instance, where `==` would compare it and a copy keep it.
+def _masks(size: int, field_mm: float, reach_mm: tuple[float, ...]) -> tuple[Mask, Mask]:
+    centres = ((np.arange(size) + 0.5) / size - 0.5) * field_mm
+    shown = inside_oval(centres, -centres[:, None], reach_mm)
+    padded = np.pad(shown, 1)
+    return shown, padded[1:, 1:] | padded[:-1, 1:] | padded[1:, :-1] | padded[:-1, :-1]
 
 
 def inside_oval(x: Floats, y: Floats, reach_mm: tuple[float, ...]) -> Mask:

@@ -112,3 +112,14 @@ def test_gridfit_equals_a_direct_least_squares_solve(smoothness):
 def test_wrong_shapes_and_indices_are_refused(shape, triangles):
     with pytest.raises(InputError):
         Renderer()(np.zeros(shape), np.array(triangles))
+
+
+def test_a_used_renderer_compares_by_its_settings_and_copies_draw_at_their_own_size():
+    vertices, triangles = height_field(lambda x, y: -(x**2 + y**2) / 200, step=5)
+    used, twin = Renderer(size=16), Renderer(size=16)
+    for renderer in (used, twin):
+        renderer(vertices[None], triangles)
+    assert used == twin != Renderer(size=24)
+    for change in ({"size": 24}, {"mask_mm": None}, {"scaling": "fixed"}):
+        copy, fresh = used.model_copy(update=change), Renderer(**{"size": 16, **change})
+        assert np.array_equal(copy(vertices[None], triangles), fresh(vertices[None], triangles))

@@ -1,36 +1,40 @@
 """The commands whose settings Hydra composes from conf/ and the command line."""
 
-import difflib
 import logging
+import math
 import os
 import re
+import shlex
+import signal
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest.mock import patch
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from fer3dnet.cli.overrides import CONFIGS, explained, quoted, value_of
 from fer3dnet.core.cache import digest
-from fer3dnet.core.errors import InputError
+from fer3dnet.core.errors import InputError, describe
 from fer3dnet.core.progress import show_progress
-from fer3dnet.core.settings import Settings, flattened
+from fer3dnet.core.settings import Settings
 
 Checked = TypeVar("Checked", bound=Settings)
 
-CONFIGS = "fer3dnet.conf"
-_PATHS = ("root", "path", "run_dir", "cache_dir", "checkpoint", "landmark_weights", "network")
+_SWEEP_FLAGS, _SHOW_FLAGS = {"-m", "--multirun"}, {"-c", "--cfg"}
+_OVERRIDE = re.compile(r"[^-=][^=]*=|~")
 # The overrides that make a method another than its label says.
 _OF_METHOD = re.compile(
     r"\+*(synthesis|render|model|baseline|landmark_weights|training(?!\.workers)|trainer\.max)"
@@ -39,20 +43,65 @@ _OF_METHOD = re.compile(
 log = logging.getLogger(__name__)
 
 
-def run_configured(command: str, arguments: list[str]) -> None:
+def run_configured(command: str, typed: list[str]) -> None:
     """Run one job, or with -m a sweep of them."""
-    arguments = list(map(_quoted, arguments))
-    if command == "ablate":
-        return _ablate(arguments)
-    is_sweep = bool({"-m", "--multirun"} & set(arguments))
-    if not any(argument.startswith("run_dir=") for argument in arguments):
-        # A sweep's folder follows from its command, so that running it again skips what is done.
-        now = f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
-        arguments.append(f"run_dir=runs/{f'sweep-{digest(arguments)[:8]}' if is_sweep else now}")
-    if {"-c", "--cfg"} & set(arguments):
-        arguments.append("--resolve")
+    is_sweep = command == "ablate" or bool(_SWEEP_FLAGS & set(typed))
+    arguments = [quoted(word, is_sweep) for word in typed]
+    if not any(word.startswith("run_dir=") for word in typed):
+        new_folder = f"run_dir=runs/{_folder_name(command, arguments, is_sweep)}"
+        typed, arguments = [*typed, new_folder], [*arguments, new_folder]
+    try:
+        if command == "ablate":
+            _sweep("train", _ablation(arguments), "ablation.md")
+        elif is_sweep:
+            _sweep(command, arguments)
+        else:
+            _run_hydra(command, arguments)
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if isinstance(stop, KeyboardInterrupt) or stop.code == 128 + signal.SIGTERM:
+            log.warning("Stopped. To resume:\n  %s", shlex.join(["fer3dnet", command, *typed]))
+        raise
+
+
+def _folder_name(command: str, arguments: list[str], is_sweep: bool) -> str:
+    if is_sweep:  # It follows from the command, so that running that again skips what is done.
+        return f"{'ablation' if command == 'ablate' else 'sweep'}-{digest(arguments)[:8]}"
+    return f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
+
+
+def _ablation(arguments: list[str]) -> list[str]:
+    """Return the arguments of a sweep over the files of conf/ablation."""
+    given = {argument.partition("=")[0]: argument for argument in arguments}
+    if fixed := sorted(given.keys() & {"recipe", "synthesis", "render", "model"}):
+        raise InputError(f"each row of the ablation chooses its own {fixed[0]}; leave that out")
+    if given.keys() & _SHOW_FLAGS:
+        raise InputError("to see one row's settings, run train ablation=1_real --cfg job")
+    return ["-m", *({"ablation": "ablation=glob(*)", "seed": "seed=0,1,2"} | given).values()]
+
+
+def _sweep(command: str, arguments: list[str], table: str | None = None) -> None:
+    """Run a sweep, and tabulate its finished runs even if others failed."""
+    try:
+        _run_hydra(command, arguments)
+    except Exception:
+        _tabulate(arguments, table)
+        raise
+    _tabulate(arguments, table)
+
+
+def _tabulate(arguments: list[str], table: str | None) -> None:
+    folder = Path(value_of([word for word in arguments if word.startswith("run_dir=")][-1]))
+    if any((folder := folder.expanduser()).glob("*/metrics.json")):
+        from fer3dnet.workflows.compare import compare
+
+        compare([folder], folder / table if table else None, "balanced_accuracy")
+
+
+def _run_hydra(command: str, arguments: list[str]) -> None:
+    if _SHOW_FLAGS & set(arguments):
+        arguments = [*arguments, "--resolve"]
     # Hydra's parser wants all the overrides side by side.
-    flags_first = sorted(arguments, key=lambda word: bool(re.match(r"[^-=][^=]*=|~", word)))
+    flags_first = sorted(arguments, key=lambda word: bool(_OVERRIDE.match(word)))
     job = _Job(command, tuple(arguments), tuple(sys.argv))
     entry = hydra.main(f"pkg://{CONFIGS}", command, version_base="1.3")(job.run)
     try:
@@ -62,27 +111,7 @@ def run_configured(command: str, arguments: list[str]) -> None:
         ):
             entry()
     except (HydraException, OmegaConfBaseException) as error:
-        raise InputError(_explained(error, command)) from None
-    return None
-
-
-def _ablate(arguments: list[str]) -> None:
-    """Sweep over the files of conf/ablation, and tabulate the runs even if some failed."""
-    given = {argument.partition("=")[0]: argument for argument in arguments}
-    if fixed := sorted(given.keys() & {"recipe", "synthesis", "render", "model"}):
-        raise InputError(f"each row of the ablation chooses its own {fixed[0]}; leave that out")
-    if given.keys() & {"-c", "--cfg"}:
-        raise InputError("to see one row's settings, run train ablation=1_real --cfg job")
-    usual = ["ablation=glob(*)", "seed=0,1,2", f"run_dir=runs/ablation-{digest(arguments)[:8]}"]
-    given = {word.partition("=")[0]: word for word in usual} | given
-    folder = Path(str(OverridesParser.create().parse_override(given["run_dir"]).value()))
-    try:
-        run_configured("train", ["-m", *given.values()])
-    finally:
-        if any(folder.glob("*/metrics.json")):
-            from fer3dnet.workflows.compare import compare
-
-            compare([folder], folder / "ablation.md", "balanced_accuracy")
+        raise InputError(explained(error, command)) from None
 
 
 @dataclass(frozen=True)
@@ -96,6 +125,10 @@ class _Job:
     def run(self, config: DictConfig) -> float | None:
         show_progress()
         in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
+        if in_sweep:
+            log.info(
+                "\nJob %d of %d: %s", HydraConfig.get().job.num + 1, self._jobs(), self._name()
+            )
         try:
             if missing := sorted(OmegaConf.missing_keys(config)):
                 raise InputError(f"give {' and '.join(f'{key}=...' for key in missing)}")
@@ -107,14 +140,26 @@ class _Job:
             if in_sweep:
                 values["run_dir"] = Path(values["run_dir"], self._name())
             # Lightning starts its other ranks by running the whole command line again.
-            with patch("sys.argv", list(self.command_line)):
+            with patch("sys.argv", list(self.command_line)), _device_limit(values):
                 return self._dispatch(values, in_sweep)
         except Exception as error:
             if in_sweep:  # Hydra goes on to the next job, and shows no error until the last ends.
-                log.error("Job %s failed: %s", self._name(), error)
-            elif isinstance(error, InputError):  # Hydra would add every override to the message.
-                sys.exit(f"error: {error}")
+                log.error("Job %s failed: %s", self._name(), describe(error))
+            elif isinstance(error, InputError | OSError):
+                sys.exit(f"error: {describe(error)}")  # Hydra would add every override.
             raise
+
+    def _jobs(self) -> int:
+        """Count a sweep's jobs."""
+        sweeper = HydraConfig.get().sweeper
+        if "n_trials" in sweeper:
+            return sweeper.n_trials
+        words = [f"{name}={values}" for name, values in (sweeper.get("params") or {}).items()]
+        words += filter(_OVERRIDE.match, self.arguments)
+        parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+        last = {override.key_or_group: override for override in parser.parse_overrides(words)}
+        swept = (override for override in last.values() if override.is_discrete_sweep())
+        return math.prod(len(list(override.sweep_string_iterator())) for override in swept)
 
     def _name(self) -> str:
         """Name a sweep's job after the settings that the sweep gave it."""
@@ -151,6 +196,15 @@ class _Job:
         return None
 
 
+def _device_limit(values: dict[str, Any]) -> AbstractContextManager[None]:
+    """Keep all of a `trainer=cpu` job off the GPU, even in a command that trains nothing."""
+    if values.get("trainer", {}).get("accelerator") != "cpu":
+        return nullcontext()
+    from fer3dnet.core.hardware import CPU, using
+
+    return using(CPU)
+
+
 def _checked(kind: type[Checked], values: dict[str, Any]) -> Checked:
     try:
         return kind(**values)
@@ -166,38 +220,3 @@ def _problem(problem: ErrorDetails, values: dict[str, Any]) -> str:
         return f"{'.'.join(place)}: {cause}" if place else cause
     cause = cause.replace("Extra inputs are not permitted", "there is no such setting")
     return f"{'.'.join(place)}={problem['input']}: {cause}"
-
-
-def _quoted(argument: str) -> str:
-    """Make a path or pattern text to Hydra, whose grammar has no accents or brackets unquoted."""
-    key, _, value = argument.partition("=")
-    name = key.rpartition(".")[2]
-    is_swept_path = name in _PATHS and "," in value and not Path(value).exists()
-    is_text = name in (*_PATHS, "subject_pattern") and value not in ("", "null")
-    if not is_text or is_swept_path or value[0] in "'\"":
-        return argument
-    escaped = re.sub(r"(\\*)('|$)", lambda match: 2 * match[1] + "\\'" * len(match[2]), value)
-    return f"{key}='{escaped}'"
-
-
-def _explained(error: Exception, command: str) -> str:
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, choice = str(error.missing_cfg_file).rpartition("/")
-        return f"there is no {group}={choice}; choose from {', '.join(error.options)}"
-    if not (unknown := re.match(r"Could not override '([^']+)'", str(error))):
-        return str(error).partition("\nSee https")[0]
-    key = unknown[1]
-    with hydra.initialize_config_module(CONFIGS, version_base="1.3"):
-        config = hydra.compose(command, return_hydra_config=True)
-    defaults: Any = OmegaConf.to_container(config)
-    groups = [name for name in defaults.pop("hydra")["runtime"]["choices"] if "/" not in name]
-    known = [*groups, *(name for name in flattened(defaults) if not name.startswith("size."))]
-    group, _, name = key.partition(".")
-    choices = (files(CONFIGS) / group.replace("cross", "data")).iterdir() if group in groups else ()
-    if any(re.search(rf"^{re.escape(name)}:", file.read_text("utf-8"), re.M) for file in choices):
-        other = f"{group}=NAME" + " or recipe=NAME" * (group in ("synthesis", "render", "model"))
-        return f"{key} does not apply to the chosen {group}; choose another with {other}"
-    message = f"there is no setting {key}"
-    if close := difflib.get_close_matches(key, known, 1, 0.8):
-        return f"{message}; did you mean {close[0]}?"
-    return message + (f"; to pass it to Lightning, write +{key}" if group == "trainer" else "")

@@ -77,7 +77,8 @@ class FaceDataModule(pl.LightningDataModule):
         first = trainer.current_epoch * epoch
         on_gpu, workers = trainer.strategy.root_device.type == "cuda", self.settings.workers
         if workers is None:  # On a CPU, workers would only take cores from the network.
-            spare = min(12, max(1, thread_count() // trainer.num_devices - 1))
+            # Lightning or SLURM has already divided the cores among the ranks.
+            spare = min(12, max(1, thread_count() - 1))
             workers = spare if on_gpu and self.batches.rendered else 0
         return DataLoader(
             self.batches,

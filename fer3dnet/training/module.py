@@ -91,7 +91,7 @@ class EmotionModule(pl.LightningModule):
         """Score the epoch."""
         logits, labels = (torch.cat(parts).cpu() for parts in zip(*self._validated, strict=True))
         self._validated.clear()
-        if not logits.isfinite().all():
+        if not self.trainer.strategy.reduce_boolean_decision(bool(logits.isfinite().all())):
             raise InputError("training diverged; lower training.learning_rate")
         if self.settings.calibrate:
             temperature = fitted_temperature(logits, labels)

@@ -44,20 +44,25 @@ class Tracker:
 
 
 @contextmanager
-def tracking(settings: LoggerSettings, folder: Path, config: dict[str, Any]) -> Iterator[Tracker]:
-    """Open a run and always close it, as failed if the block raises."""
+def tracking(
+    settings: LoggerSettings, folder: Path, config: dict[str, Any], resume: bool
+) -> Iterator[Tracker]:
+    """Open a run, or resume the folder's latest, and close it, as failed if the block raises."""
     if settings.mode == "disabled":
         yield Tracker(None, images=False)
         return
     os.environ["WANDB_ERROR_REPORTING"] = "false"  # Offline, it would still report to its makers.
     import wandb
 
+    earlier = _latest_id(folder) if resume else None
     try:
         run = wandb.init(
             project=settings.project,
             entity=settings.entity,
             group=settings.group,
             name=folder.name,
+            id=earlier,
+            resume="allow" if earlier else None,
             dir=folder,
             config=config,
             mode=settings.mode,
@@ -71,3 +76,10 @@ def tracking(settings: LoggerSettings, folder: Path, config: dict[str, Any]) -> 
         exit_code = 0
     finally:
         run.finish(exit_code)
+
+
+def _latest_id(folder: Path) -> str | None:
+    """W&B keeps each sitting of a run in wandb/[offline-]run-TIME-ID/run-ID.wandb."""
+    files = folder.glob("wandb/*run-*/run-*.wandb")
+    latest = max(files, key=lambda file: file.parent.name.removeprefix("offline-"), default=None)
+    return latest.stem.removeprefix("run-") if latest else None

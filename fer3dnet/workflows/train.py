@@ -1,16 +1,14 @@
 """`fer3dnet train`."""
 
 import logging
-import signal
 from contextlib import nullcontext
-from pathlib import Path
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
+from fer3dnet.core.hardware import using
 from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.inference.checkpoint import BEST, Description
@@ -24,7 +22,7 @@ from fer3dnet.training.data import Batches, FaceDataModule
 from fer3dnet.training.module import EmotionModule
 from fer3dnet.training.settings import LoggerSettings
 from fer3dnet.training.tracking import Tracker, tracking
-from fer3dnet.training.trainer import LAST, make_trainer
+from fer3dnet.training.trainer import fit, make_trainer
 from fer3dnet.workflows.evaluate import report_scores
 from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment, run_folder
 from fer3dnet.workflows.run_folder import METRICS, read_json
@@ -47,6 +45,11 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
     trainer = make_trainer(settings.trainer, settings.run_dir)
     if not trainer.is_global_zero:
         logging.getLogger("fer3dnet").setLevel(logging.ERROR)
+    with using(trainer.strategy.root_device):
+        return _train_protocol(trainer, settings, in_sweep)
+
+
+def _train_protocol(trainer: pl.Trainer, settings: TrainSettings, in_sweep: bool) -> float:
     build_network(settings.model, settings.render.shape, 2, download=True)  # For its errors.
     if settings.training.render_on_gpu:
         from fer3dnet.render.cuda import check_gpu
@@ -85,9 +88,10 @@ def _train_once(trainer: pl.Trainer, sets: Sets, split: Split, settings: TrainSe
     folder, writes = run_folder(sets, [split], settings), trainer.is_global_zero
     if not folder.already_done():
         logger = settings.logger if writes else LoggerSettings(mode="disabled")
+        config = settings.model_dump(mode="json")
         with (
             folder.claimed() if writes else nullcontext(),
-            tracking(logger, folder.path, settings.model_dump(mode="json")) as tracker,
+            tracking(logger, folder.path, config, folder.begun) as tracker,
         ):
             experiment = prepare_experiment(sets, split, settings)
             if writes:
@@ -152,18 +156,5 @@ def _fit(
     module.network.initialise(Batches(stream, SAMPLE_IMAGES, settings.seed)[0]["image"])
     batches = Batches(stream, settings.training.batch_size, settings.seed)
     data = FaceDataModule(batches, experiment.cases["val"], settings.training)
-    last: Path | None = settings.run_dir / LAST if (settings.run_dir / LAST).exists() else None
-    if last:
-        load_network(last, "cpu")  # For its clear errors.
-        log.info("Resuming from %s", last)
-    log.info(
-        "Training in %s on %s, at %s precision",
-        settings.run_dir,
-        trainer.strategy.root_device,
-        trainer.precision,
-    )
-    try:
-        trainer.fit(module, datamodule=data, ckpt_path=last, weights_only=True)
-    except SIGTERMException:  # Lightning would exit with 0, which a scheduler takes for success.
-        raise SystemExit(128 + signal.SIGTERM) from None
+    fit(trainer, module, data, settings.run_dir)
     return module

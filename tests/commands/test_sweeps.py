@@ -1,3 +1,4 @@
+import shlex
 import sys
 from pathlib import Path
 
@@ -5,7 +6,16 @@ import pytest
 import yaml
 
 from fer3dnet.training.module import EmotionModule
-from tests.helpers import PROJECT, command, finish, read_csv, read_json, same_weights, start
+from tests.helpers import (
+    PROJECT,
+    command,
+    finish,
+    read_csv,
+    read_json,
+    refusal,
+    same_weights,
+    start,
+)
 
 
 def wandb_records(folder):
@@ -65,10 +75,46 @@ def test_a_failed_job_spares_the_others_and_a_second_sweep_runs_only_it(sets, mo
 
     capsys.readouterr()
     command(*sweep)
-    assert capsys.readouterr().err.count("already finished") == 2
+    table, messages = capsys.readouterr()
+    assert messages.count("already finished") == 2
+    assert "Job 2 of 3: model.kernel_size-5" in messages
+    assert table.rindex("| model.kernel_size=7 |") > table.rindex("Report: ")
     command("compare", root, "-o", "table.csv")
     table = read_csv("table.csv")
     assert [row["Method"] for row in table] == [f"model.kernel_size={size}" for size in (3, 5, 7)]
+
+
+def test_ctrl_c_shows_the_command_that_resumes_the_same_wandb_run(sets, monkeypatch, capsys):
+    def interrupt_second_epoch(module):
+        if module.current_epoch:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(EmotionModule, "on_train_epoch_start", interrupt_second_epoch)
+        with pytest.raises(SystemExit, match="130"):
+            command("train", *sets.tiny, "logger=wandb", "training.epoch_steps=2")
+    program, *arguments = shlex.split(capsys.readouterr().err.partition("To resume:")[2])
+    command(*arguments)
+    assert program == "fer3dnet"
+    assert "Resuming from" in capsys.readouterr().err
+    first, second = Path("runs").glob("*/wandb/offline-run-*/*.wandb")
+    assert first.name == second.name
+
+
+@pytest.mark.parametrize("text", ["Größe", "VGG (k=7)", "Li's, 50% [v2] \\", "7", "a:b #1"])
+def test_a_name_is_text_whatever_it_holds(text, capsys):
+    command("train", f"label={text}", f"logger.group={text}", "--cfg", "job")
+    config = yaml.safe_load(capsys.readouterr().out)
+    assert config["label"] == config["logger"]["group"] == text
+
+
+def test_a_sweep_over_names_divides_them_at_commas_outside_brackets(sets, capsys):
+    command("prepare", "-m", *sets.tiny, "label=Größe,VGG (k=7, wide)")
+    assert "Job 2 of 2: label-VGG-k-7-wide" in capsys.readouterr().err
+
+
+def test_an_override_that_cannot_be_read_is_explained():
+    assert "model.width=½ cannot be read" in refusal("train", "model.width=½")
 
 
 def test_the_wandb_sweep_files_command_line_runs(sets):

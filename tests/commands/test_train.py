@@ -12,7 +12,6 @@ import torch
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.datasets import prepare
 from fer3dnet.synthesis import synthetic
-from fer3dnet.training.module import EmotionModule
 from fer3dnet.workflows import train as workflow
 from tests.helpers import (
     TINY,
@@ -259,8 +258,9 @@ def test_a_stopped_run_resumes_to_the_same_weights(sets, stop, recipe):
         time.sleep(0.01)
     time.sleep(0.05)
     process.send_signal(stop)
-    process.communicate()
-    assert process.returncode
+    output = process.communicate()[0]
+    assert process.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
+    assert ("To resume:" in output) == (stop != signal.SIGKILL)
     assert not Path("stopped/metrics.json").exists()
     command("train", *settings, "run_dir=stopped")
     command("train", *settings, "run_dir=whole")
@@ -283,33 +283,6 @@ def test_two_runs_share_a_cache_that_a_killed_preparation_left(sets):
     command("train", *sets.tiny, "run_dir=fresh")
     assert same_weights("one/last.ckpt", "fresh/last.ckpt")
     assert same_weights("two/last.ckpt", "fresh/last.ckpt")
-
-
-def test_two_ranks_train_and_count_each_test_scan_once(sets):
-    ranks = ["trainer.devices=2", "trainer.strategy=ddp"]
-    finish(start("train", *sets.tiny, *ranks))
-    (folder,) = Path("runs").iterdir()
-    command("evaluate", f"checkpoint={folder}", "run_dir=alone")
-    together, alone = read_json(folder / "metrics.json"), read_json("alone/metrics.json")
-    assert together["test"]["count"] == 21
-    assert together["test"]["confusion"] == alone["test"]["confusion"]
-    assert "one command for each" in refusal("train", "-m", *sets.tiny, *ranks, "seed=0,1")
-
-
-def test_ranks_and_epochs_draw_different_batches(sets, monkeypatch):
-    loaders, original = [], EmotionModule.on_train_epoch_start
-
-    def record(module):
-        for rank in (0, 1):
-            with monkeypatch.context() as patched:
-                patched.setattr(module.trainer.strategy, "world_size", 2)
-                patched.setattr(module.trainer.strategy, "global_rank", rank)
-                loaders.append(module.trainer.datamodule.train_dataloader())
-        original(module)
-
-    monkeypatch.setattr(EmotionModule, "on_train_epoch_start", record)
-    command("train", *sets.tiny, "training.epoch_steps=2", "run_dir=out")
-    assert [list(loader.sampler) for loader in loaders] == [[0, 2], [1, 3], [4, 6], [5, 7]]
 
 
 def test_loader_workers_give_the_same_weights(sets):

@@ -1,0 +1,161 @@
+"""Several ranks, on the CPU, with SLURM's variables set and a stand-in for srun."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from lightning_fabric.plugins.environments.lightning import find_free_network_port
+
+from fer3dnet.core.threads import thread_count
+from fer3dnet.training.module import EmotionModule
+from fer3dnet.workflows import train as workflow
+from tests.helpers import PROJECT, command, finish, read_json, refusal
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="SLURM runs on Linux")
+
+JOB = {"SLURM_JOB_ID": "77", "SLURM_JOB_NAME": "job", "SLURM_NODELIST": "127.0.0.1"}
+FIRST_TASK = {"SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
+SRUN = """#!/bin/bash
+while [[ $1 == --* ]]; do shift; done
+export SLURM_STEP_NUM_TASKS=2
+SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &
+"$@" && wait $!
+"""
+# The first rank finds each epoch better than the last, and the second finds it worse.
+DISAGREEING_RANKS = f"""#!{sys.executable}
+import itertools, torch
+from fer3dnet.cli.main import main
+from fer3dnet.training import module
+
+epochs = itertools.count()
+module.balanced_accuracy = lambda _: 0.5 + next(epochs) * (0.01 - torch.distributed.get_rank() / 50)
+main()
+"""
+
+
+def allocation(tasks, nodes=1, srun=True):
+    """Return what SLURM sets for --ntasks and --nodes, in a batch script or srun's first task."""
+    asked = {"SLURM_NTASKS": str(tasks), "SLURM_NNODES": str(nodes), "ENVIRONMENT": "BATCH"}
+    return JOB | FIRST_TASK | asked | ({"SLURM_STEP_NUM_TASKS": str(tasks)} if srun else {})
+
+
+@pytest.fixture
+def environment(monkeypatch):
+    """A copy of the environment, as Lightning writes to it, with a stand-in for each command."""
+    Path("bin").mkdir()
+    for name, text in (("srun", SRUN), ("fer3dnet", DISAGREEING_RANKS)):
+        Path("bin", name).write_text(text)
+        Path("bin", name).chmod(0o755)
+    before, threads = os.environ.copy(), torch.get_num_threads()
+    os.environ["PATH"] = f"{Path('bin').absolute()}:{os.environ['PATH']}"
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(find_free_network_port()))
+    yield os.environ
+    os.environ.clear()
+    os.environ.update(before)
+    torch.set_num_threads(threads)
+
+
+@pytest.mark.parametrize(
+    ("line", "tasks"),
+    [
+        (["bash", PROJECT / "tools/train.sbatch"], 2),
+        (["fer3dnet", "train", "trainer=ddp", "trainer.devices=2"], 1),
+    ],
+    ids=["sbatch file", "one task"],
+)
+def test_two_ranks_that_disagree_train_and_count_each_scan_once(sets, environment, line, tasks):
+    environment.update(allocation(tasks, srun=False), SLURM_CPUS_PER_TASK="1")
+    line = [*line, *sets.tiny, "training.epoch_steps=2"]
+    output = finish(
+        subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    )
+    assert "on 2 cpu devices" in output
+    (folder,) = Path("runs").iterdir()
+    assert torch.load(folder / "best.ckpt", weights_only=True)["global_step"] == 4
+    command("evaluate", f"checkpoint={folder}", "run_dir=alone")
+    together, alone = read_json(folder / "metrics.json"), read_json("alone/metrics.json")
+    assert together["test"]["count"] == 21
+    assert together["test"]["confusion"] == alone["test"]["confusion"]
+
+
+class Planned(Exception):  # noqa: N818
+    pass
+
+
+@pytest.fixture
+def planned(sets, monkeypatch):
+    """Returns the trainer that a command would train with, and its threads as an attribute."""
+
+    def stop(*arguments):
+        trainer = original(*arguments)
+        trainer.threads = thread_count()
+        raise Planned(trainer)
+
+    def plan(*overrides):
+        with pytest.raises(Planned) as stopped:
+            command("train", *sets.tiny, *overrides)
+        return stopped.value.args[0]
+
+    original = workflow.make_trainer
+    monkeypatch.setattr(workflow, "make_trainer", stop)
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("job", "overrides", "layout"),
+    [
+        (allocation(8), ["trainer=ddp"], (8, 1, 8)),
+        (allocation(8, nodes=2), ["trainer=ddp"], (4, 2, 8)),
+        (allocation(1), ["trainer=ddp", "trainer.devices=4"], (4, 1, 4)),
+        (allocation(8, srun=False), [], (1, 1, 1)),
+    ],
+)
+def test_the_ranks_follow_the_tasks_that_were_started(environment, planned, job, overrides, layout):
+    environment.update(job)
+    trainer = planned(*overrides)
+    assert (trainer.num_devices, trainer.num_nodes, trainer.world_size) == layout
+
+
+@pytest.mark.parametrize(
+    ("job", "overrides", "cause"),
+    [
+        (allocation(8), [], "srun started 8 tasks"),
+        (allocation(8), ["trainer=ddp", "trainer.devices=4"], "srun started 8 tasks"),
+        (allocation(7, nodes=2), ["trainer=ddp"], "use --ntasks-per-node"),
+        (allocation(8, nodes=2, srun=False), ["trainer=ddp", "trainer.num_nodes=2"], "needs srun"),
+        ({}, ["-m", "trainer.devices=2", "seed=0,1"], "one command for each"),
+    ],
+)
+def test_tasks_that_do_not_fit_the_trainer_are_refused(sets, environment, job, overrides, cause):
+    environment.update(job)
+    assert cause in refusal("train", *sets.tiny, *overrides)
+
+
+def test_a_tasks_cores_are_not_divided_among_the_devices(environment, planned):
+    environment.pop("OMP_NUM_THREADS", None)
+    environment.update(allocation(8), SLURM_CPUS_PER_TASK="8")
+    assert planned("trainer=ddp").threads == 8
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_ranks_draw_different_batches_with_their_own_cores(sets, monkeypatch):
+    loaders, original = [], EmotionModule.on_train_epoch_start
+
+    def record(module):
+        for rank in (0, 1):
+            with monkeypatch.context() as patched:
+                patched.setenv("OMP_NUM_THREADS", "8")  # What Lightning leaves a rank of 16 cores.
+                patched.setattr(type(module.trainer), "num_devices", 2)
+                patched.setattr(module.trainer.strategy, "_root_device", torch.device("cuda"))
+                patched.setattr(module.trainer.strategy, "world_size", 2)
+                patched.setattr(module.trainer.strategy, "global_rank", rank)
+                loaders.append(module.trainer.datamodule.train_dataloader())
+        original(module)
+
+    monkeypatch.setattr(EmotionModule, "on_train_epoch_start", record)
+    command("train", *sets.tiny, "training.epoch_steps=2", "run_dir=out")
+    assert [list(loader.sampler) for loader in loaders] == [[0, 2], [1, 3], [4, 6], [5, 7]]
+    assert {loader.num_workers for loader in loaders} == {7}

@@ -40,8 +40,5 @@ def load_network(checkpoint: Path, device: str | None = None) -> Recogniser:
     """Load a checkpoint that must hold a network."""
     model = load_model(checkpoint, device)
     if not isinstance(model, Recogniser):
-        raise InputError(
-            "it holds a baseline, which only predict takes; to score one, use baseline cross=...",
-            checkpoint,
-        )
+        raise InputError("it holds a baseline, and a network is needed here", checkpoint)
     return model

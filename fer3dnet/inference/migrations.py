@@ -36,6 +36,9 @@ def _checkpoint_to_2(section: Stored) -> Stored:
 
 
 def _checkpoint_to_3(section: Stored) -> Stored:
+    """Format 2 did not calibrate a baseline."""
+    if "baseline" in section:
+        return section | {"baseline": {"temperatures": [1.0, 1.0], **section["baseline"]}}
     return section
 
 
@@ -54,5 +57,8 @@ def _run_to_2(state: Stored) -> Stored:
 
 
 def _run_to_3(state: Stored) -> Stored:
-    """Format 2 did not record which code had worked on a run."""
-    return state | {"code": ["before 0.3.0"]}
+    """Format 2 did not record which code had worked on a run.
+
+    Its `paper` recipe did not calibrate. That changes no weight, so such a run is still the same.
+    """
+    return state | {"code": ["before 0.3.0"], "may_differ": ["training.calibrate"]}

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fer3dnet.core.calibration import fitted_temperature
 from fer3dnet.core.errors import InputError
 from fer3dnet.inference.checkpoint import SECTION, Description
 from fer3dnet.reports.metrics import balanced_accuracy, confusion_matrix
-from fer3dnet.training.calibration import fitted_temperature
 from fer3dnet.training.data import Batch
 from fer3dnet.training.settings import TrainingSettings
 
@@ -94,7 +94,7 @@ class EmotionModule(pl.LightningModule):
         if not self.trainer.strategy.reduce_boolean_decision(bool(logits.isfinite().all())):
             raise InputError("training diverged; lower training.learning_rate")
         if self.settings.calibrate:
-            temperature = fitted_temperature(logits, labels)
+            temperature = fitted_temperature(logits.numpy(), labels.numpy())
             self.description = replace(self.description, temperature=temperature)
         confusion = confusion_matrix(labels.numpy(), logits.argmax(1).numpy(), logits.shape[1])
         scores = {

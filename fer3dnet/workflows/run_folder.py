@@ -121,8 +121,10 @@ class RunFolder:
     def _changes(self, state: dict[str, Any]) -> list[str]:
         """Name what tells a stored run from this one. Files count by content, so they may move."""
         values = flattened(self.settings.model_dump())
+        free = [name for name, value in values.items() if isinstance(value, Path)]
+        free += state.get("may_differ", [])
         differing = differing_settings([state["identity"], self.identity])
-        return [name for name in differing if not isinstance(values.get(name), Path)]
+        return [name for name in differing if name not in free]
 
     def _held(self, patterns: tuple[str, ...]) -> list[Path]:
         return [file for pattern in patterns for file in self.path.glob(pattern)]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fer3dnet import load_model
-from tests.helpers import PROJECT, command, read_csv, read_json
+from tests.helpers import PROJECT, command, read_json
 
 RUN = PROJECT / "tests/stored/run-format-1"
 
@@ -37,10 +37,19 @@ def test_a_format_1_run_is_still_the_same_run_and_resumes(sets, run, capsys):
     state = {"format_version": 1, "status": "interrupted", "identity": state["identity"]}
     Path("old/run.json").write_text(json.dumps(state))
     command("train", *sets.tiny, *sets.cross, "trainer.max_steps=60", "run_dir=old")
-    assert "Resuming from" in capsys.readouterr().err
+    messages = capsys.readouterr().err
+    assert "Resuming from" in messages
+    assert "results from other code" in messages
     Path("old/run.json").write_text(json.dumps(state | {"status": "finished"}))
-    command("compare", "old", run, "-o", "table.csv")
-    assert [row["Runs"] for row in read_csv("table.csv")] == ["2", "2"]
+    command(
+        "train",
+        *sets.tiny,
+        *sets.cross,
+        "trainer.max_steps=60",
+        "training.calibrate=true",
+        "run_dir=old",
+    )
+    assert "already finished" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
+from fer3dnet.core.calibration import fitted_temperature
 from fer3dnet.models.compact import Compact, CompactSettings
 from fer3dnet.models.vgg import Vgg, VggSettings
-from fer3dnet.training.calibration import fitted_temperature
 from fer3dnet.training.module import binary_cross_entropy_after_softmax
 
 PAPER = {
@@ -70,7 +71,7 @@ def test_the_temperature_undoes_overconfidence_and_never_promises_certainty():
     torch.manual_seed(0)
     logits = 2 * torch.randn(5000, 7)
     labels = torch.multinomial(logits.softmax(1), 1)[:, 0]
-    assert fitted_temperature(3 * logits, labels) == pytest.approx(3, rel=0.05)
+    assert fitted_temperature((3 * logits).numpy(), labels.numpy()) == pytest.approx(3, rel=0.05)
     all_right = 3 * torch.eye(7)
-    sure = (all_right / fitted_temperature(all_right, torch.arange(7))).softmax(1).max()
+    sure = (all_right / fitted_temperature(all_right.numpy(), np.arange(7))).softmax(1).max()
     assert 0.85 < sure < 0.92

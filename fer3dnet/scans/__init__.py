@@ -1,1 +1,1 @@
-"""The `Scan` record, and one reader and writer for each file format."""
+"""The `Scan` record, and a reader for each file format."""

@@ -12,10 +12,11 @@ from PIL import Image
 from fer3dnet.core.arrays import Array, Floats
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.scans.content import read_content, read_start, split_name
+from fer3dnet.scans.grid import check_pixels
+from fer3dnet.scans.headers import binary_values
 from fer3dnet.scans.scan import Scan
-from fer3dnet.scans.texture import companion
+from fer3dnet.scans.texture import companion, picture_faults
 
-MAX_PIXELS = 4096**2
 FOLDER_CAMERA = "intrinsics.json"
 _LEAST_CLOUD = 1000  # A shorter list of points that lies in a folder is likely to be landmarks.
 _HEADER_BYTES = 2**14
@@ -25,29 +26,23 @@ def parse_png(content: bytes, path: Path) -> Scan:
     """Read 16-bit depths in mm."""
     if not _is_16_bit_grey(content):
         raise InputError("it is not a depth image, which is a PNG of one 16-bit channel")
-    try:
+    with picture_faults():
         picture = Image.open(io.BytesIO(content), formats=["PNG"])
-        _check_pixels(picture.size)
+        check_pixels(*picture.size)
         depth = np.asarray(picture)
-    except InputError:
-        raise
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        raise InputError("it is cut short, too large or not valid PNG") from None
     return _unprojected(depth, path)
 
 
 def parse_npy(content: bytes, path: Path) -> Scan:
     """Read (rows, cols) depths, (rows, cols, 3) organised points or (n, 3) points."""
-    shape, order, dtype, start = _npy_header(content)
-    if start + math.prod(shape) * dtype.itemsize > len(content):
-        raise InputError(f"it is cut short: its header gives the shape {shape}")
-    array = np.frombuffer(content, dtype, math.prod(shape), start)
-    array = array.reshape(shape[::-1]).T if order else array.reshape(shape)
-    _check_pixels(shape[:-1] if _is_points(shape) else shape)
+    shape, is_fortran, dtype, start = _npy_header(content)
+    array = binary_values(content, start, math.prod(shape), dtype)
+    array = array.reshape(shape[::-1]).T if is_fortran else array.reshape(shape)
     if _is_points(shape):
-        return Scan(array.astype(np.float64))
+        return Scan(array)
     if not _is_depth(shape):
         raise InputError(f"its shape is {shape}, not (rows, cols), (rows, cols, 3) or (n, 3)")
+    check_pixels(*shape[:2])
     return _unprojected(array.reshape(shape[:2]), path)
 
 
@@ -137,8 +132,3 @@ def _is_points(shape: tuple[int, ...]) -> bool:
 
 def _is_depth(shape: tuple[int, ...]) -> bool:
     return len(shape) == 2 or shape[2:] == (1,)
-
-
-def _check_pixels(size: tuple[int, ...]) -> None:
-    if math.prod(size) > MAX_PIXELS:
-        raise InputError(f"it has over {MAX_PIXELS:,} pixels")

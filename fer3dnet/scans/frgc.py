@@ -4,7 +4,7 @@ import re
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.scans.mesh import grid_triangles
-from fer3dnet.scans.numbers import read_numbers
+from fer3dnet.scans.numbers import plain_text, read_to_end
 from fer3dnet.scans.scan import Scan
 
 _HEADER = re.compile(rb"\D{0,20}(\d{1,9})\s+rows\s+(\d{1,9})\s+columns\s+pixels[^\r\n]*", re.I)
@@ -12,10 +12,10 @@ _HEADER = re.compile(rb"\D{0,20}(\d{1,9})\s+rows\s+(\d{1,9})\s+columns\s+pixels[
 
 def parse_abs(text: bytes) -> Scan:
     """Return the valid points, row by row from the bottom, joined to their neighbours."""
-    if not (header := _HEADER.match(text)):
+    if not (header := _HEADER.match(text := plain_text(text))):
         raise InputError("it does not start with FRGC's lines of rows, columns and pixels")
     rows, cols = int(header[1]), int(header[2])
-    numbers, _ = read_numbers(text, header.end())
+    numbers = read_to_end(text, header.end())
     if len(numbers) != 4 * rows * cols:
         raise InputError(
             f"a {rows} x {cols} grid needs {4 * rows * cols:,} numbers, and it has "

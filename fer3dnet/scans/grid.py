@@ -3,11 +3,19 @@
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import inlined, kernel
 from fer3dnet.scans.mesh import grid_triangles
 
+MAX_PIXELS = 4096**2
 CLIFF = 8  # Times the local spacing of pixels, so a surface may slope by about 83 degrees.
 _BLOCK = 8  # The side of the squares of pixels in which that spacing is measured.
+
+
+def check_pixels(rows: int, cols: int) -> None:
+    """Refuse a grid larger than any depth camera's."""
+    if rows * cols > MAX_PIXELS:
+        raise InputError(f"it has over {MAX_PIXELS:,} pixels")
 
 
 def organised_triangles(grid: Floats, seen: Mask) -> Indices:

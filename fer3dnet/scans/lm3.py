@@ -7,7 +7,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError
-from fer3dnet.scans.tables import lines_of, numbers_in
+from fer3dnet.scans.cells import Cells
 
 # "Left" is the viewer's left, the -x side.
 IBUG_POINTS = {
@@ -27,17 +27,23 @@ def parse_lm3(content: bytes) -> Floats:
     """Return (68, 3) iBUG landmarks, NaN for those that the file does not name."""
     landmarks = np.full((68, 3), np.nan)
     name, stated, found = "", None, 0
-    for number, line in lines_of(content):
-        if count := re.fullmatch(r"(\d+)\s+landmarks:?", line, re.IGNORECASE):
+    cells = Cells(content)
+    for row in range(len(cells.widths)):
+        line, point = (
+            cells.line(row).decode(errors="replace").strip(' \t,;"'),
+            cells.values[cells.span(row)],
+        )
+        is_point = len(point) == 3 and not cells.are_words[cells.span(row)].any()
+        if count := re.fullmatch(r"(\d{1,9})\s+landmarks:?", line, re.IGNORECASE):
             stated = int(count[1])
         elif not re.match(r"[-+.\d]", line) and name not in _BY_LOWER_NAME:
             name = " ".join(line.lower().split())
-        elif name and (point := numbers_in(line)) and len(point) == 3 and np.isfinite(point).all():
+        elif name and is_point and np.isfinite(point).all():
             if name in _BY_LOWER_NAME:
                 landmarks[_BY_LOWER_NAME[name]] = point
             name, found = "", found + 1
         else:
-            raise InputError(f"line {number} is not x, y, z below a name: {line[:40]!r}")
+            raise cells.fault(row, "is not x, y, z below a name")
     if not found or found < (stated or 0):
         raise InputError(f"it holds {found} of {stated or 22} landmarks; it may be cut short")
     return landmarks

@@ -3,7 +3,6 @@
 trimesh renumbers their vertices for textures and groups, and drops a polygon that is cut short.
 """
 
-import codecs
 import os
 import re
 from collections.abc import Callable
@@ -12,10 +11,9 @@ from itertools import pairwise
 import numpy as np
 
 from fer3dnet.core.arrays import Array, Floats, Indices
-from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
 from fer3dnet.scans.mesh import fan_triangles
-from fer3dnet.scans.numbers import HASH, SPACE, byte_at, line_end, number_at
+from fer3dnet.scans.numbers import HASH, SPACE, bad_line, byte_at, line_end, number_at, plain_text
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.texture import Patch, fanned_uv
 
@@ -68,7 +66,10 @@ def _material_pictures(library: bytes) -> dict[bytes, str]:
 
 
 def _joined(text: bytes) -> bytes:
-    return text.removeprefix(codecs.BOM_UTF8).replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")
+    text = plain_text(text)
+    if b"\\" not in text:  # Finding one byte is much quicker than replacing two.
+        return text
+    return text.replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")
 
 
 def _statements(keyword: bytes, text: bytes) -> list[tuple[int, bytes]]:
@@ -80,8 +81,7 @@ def _statements(keyword: bytes, text: bytes) -> list[tuple[int, bytes]]:
 def _checked(text: bytes, of_texture: bool) -> tuple[Floats, Indices]:
     coordinates, corners, bad = _read(np.frombuffer(text, np.uint8), of_texture)
     if bad >= 0:
-        number, line = text.count(b"\n", 0, bad) + 1, text[bad : bad + 40].splitlines()[0]
-        raise InputError(f"line {number} is cut short or malformed: {line.decode('latin-1')!r}")
+        raise bad_line(text, bad, "is cut short or malformed")
     return coordinates.reshape(-1, 2 if of_texture else 3), corners
 
 
@@ -116,16 +116,21 @@ def _read(text: Array, of_texture: bool) -> tuple[Floats, Indices, int]:
                     slashed = byte_at(text, at) == _SLASH
                     if of_texture:
                         number = number_at(text, at + 1)[0] if slashed else 0.0
-                    index = int(min(max(number, -1e12), 1e12))  # From 1, or back from the last.
+                    # From 1, or back from the last.
+                    index = int(number) if abs(number) < 1e12 else 0
                     index = index - 1 if index > 0 else values // size + index
-                    corners[count], count = index if index >= 0 and number else _NO_INDEX, count + 1
+                    corners[count], count = (
+                        index if index >= 0 and 1 <= abs(number) < 1e12 else _NO_INDEX,
+                        count + 1,
+                    )
                     while slashed and byte_at(text, at) > SPACE:
                         at += 1
                 elif found <= size:
                     coordinates[values], values = number, values + 1
                 if byte_at(text, at) > SPACE and byte_at(text, at) != HASH:
                     return coordinates, corners, start
-            if found < (3 if kind == _FACE else size):
+            # A polygon of two corners draws nothing, and is a fault only where the file ends.
+            if found < size and (kind != _FACE or end == len(text)):
                 return coordinates, corners, start
             if kind == _FACE:
                 corners[count], count = -1, count + 1

@@ -15,16 +15,23 @@ from fer3dnet.core.errors import InputError, attempt, blaming
 from fer3dnet.core.files import files_under
 from fer3dnet.scans.bnd import parse_bnd
 from fer3dnet.scans.bnt import parse_bnt
-from fer3dnet.scans.content import read_content
+from fer3dnet.scans.content import MAX_BYTES, read_content, read_start
 from fer3dnet.scans.content import split_name as split_name
 from fer3dnet.scans.depth import camera_file, is_depth_png, is_scan_npy, parse_npy, parse_png
-from fer3dnet.scans.exchange import parse_ply, parse_with_trimesh, parse_xyz
 from fer3dnet.scans.frgc import parse_abs
+from fer3dnet.scans.gltf import buffer_files, parse_gltf
 from fer3dnet.scans.lm3 import parse_lm3
 from fer3dnet.scans.obj import parse_obj
+from fer3dnet.scans.off import parse_off
+from fer3dnet.scans.pcd import parse_pcd
+from fer3dnet.scans.ply import parse_ply
 from fer3dnet.scans.scan import Scan
+from fer3dnet.scans.stl import parse_stl
+from fer3dnet.scans.tables import is_point_table, parse_points
 from fer3dnet.scans.texture import Patch, companion, read_picture
 from fer3dnet.scans.vrml import parse_vrml
+from fer3dnet.scans.vtk import parse_vtk
+from fer3dnet.scans.vtp import parse_vtp
 
 Parsed = TypeVar("Parsed")
 
@@ -32,25 +39,38 @@ Parsed = TypeVar("Parsed")
 def _scan_formats(path: Path, texture: bool) -> dict[str, Callable[[bytes], Scan]]:
     def library(name: str) -> bytes:
         found = companion(path, name)
-        return found.read_bytes() if found else b""
+        return read_start(found, MAX_BYTES) if found else b""
 
     return {
         ".wrl": partial(parse_vrml, texture=texture),
         ".bnt": partial(parse_bnt, texture=texture),
         ".abs": parse_abs,
         ".obj": partial(parse_obj, library=library if texture else None),
-        ".xyz": parse_xyz,
         ".ply": parse_ply,
-        ".stl": partial(parse_with_trimesh, kind="stl"),
-        ".glb": partial(parse_with_trimesh, kind="glb", texture=texture),
+        ".stl": parse_stl,
+        ".off": parse_off,
+        ".glb": partial(parse_gltf, path=path, texture=texture),
+        ".gltf": partial(parse_gltf, path=path, texture=texture),
+        ".vtk": parse_vtk,
+        ".vtp": parse_vtp,
+        ".pcd": parse_pcd,
+        ".xyz": parse_points,
+        ".asc": parse_points,
+        ".pts": partial(parse_points, counted=True),
         ".png": partial(parse_png, path=path),
         ".npy": partial(parse_npy, path=path),
     }
 
 
 SCAN_SUFFIXES = tuple(_scan_formats(Path(), texture=False))
-# Most files with these suffixes are not scans, so a search looks inside them.
-_SCAN_TESTS: Mapping[str, Callable[[Path], bool]] = {".png": is_depth_png, ".npy": is_scan_npy}
+# Many files with these suffixes are not scans, so a search looks inside them.
+_SCAN_TESTS: Mapping[str, Callable[[Path], bool]] = {
+    ".png": is_depth_png,
+    ".npy": is_scan_npy,
+    ".asc": is_point_table,
+    ".pts": is_point_table,
+}
+_DRACO = b"DRACO"
 LANDMARK_FORMATS: Mapping[str, Callable[[bytes], Floats]] = {".bnd": parse_bnd, ".lm3": parse_lm3}
 
 
@@ -65,7 +85,7 @@ def read_scan(
     Args:
         path: A mesh, point cloud, range grid or depth image, gzipped or not.
         landmarks: Its .bnd or .lm3 file, if landmarks are wanted.
-        texture: Whether to read the pictures that a .wrl, .bnt, .obj or .glb file names or holds.
+        texture: Whether to read the pictures that the file names or holds.
 
     Raises:
         InputError: A file is missing, damaged or of another format.
@@ -102,8 +122,11 @@ def is_scan(path: Path) -> bool:
 
 def source_files(path: Path) -> list[Path]:
     """List the files that a scan's geometry comes from, its own first, as a cache's key needs."""
+    suffix = split_name(path)[1]
     with blaming(path):
-        camera = camera_file(path) if split_name(path)[1] in (".png", ".npy") else None
+        if suffix in (".gltf", ".glb"):
+            return [path, *buffer_files(read_content(path), path)]
+        camera = camera_file(path) if suffix in (".png", ".npy") else None
     return [path, camera] if camera else [path]
 
 
@@ -153,7 +176,8 @@ def _with_pictures(patches: Sequence[Patch], path: Path) -> tuple[Patch, ...]:
 
 def _parse(path: Path, formats: Mapping[str, Callable[[bytes], Parsed]]) -> Parsed:
     with blaming(path):
-        path.stat()  # That a file is missing matters more than its name.
+        if read_start(path, len(_DRACO)) == _DRACO:
+            raise InputError("it has Draco compression; decode it to PLY or OBJ")
         if (suffix := split_name(path)[1]) not in formats:
             raise InputError(f"its name does not end in one of {', '.join(formats)}")
         with np.errstate(all="ignore"):  # The scan itself leaves out what is not finite.

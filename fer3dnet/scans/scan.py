@@ -7,7 +7,8 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.errors import InputError
-from fer3dnet.scans.grid import organised_triangles
+from fer3dnet.scans.grid import check_pixels, organised_triangles
+from fer3dnet.scans.polygons import plain_array
 from fer3dnet.scans.texture import Patch
 from fer3dnet.scans.unseen import MAX_COORDINATE, seen_points
 
@@ -35,7 +36,7 @@ class Scan:
     texture: tuple[Patch, ...] = ()
 
     def __post_init__(self) -> None:
-        points = np.ascontiguousarray(self.vertices, np.float64)
+        points = plain_array(self.vertices, np.float64)
         if not points.size:
             raise InputError("it holds no points")
         if points.ndim not in (2, 3) or points.shape[-1] != 3:
@@ -43,6 +44,7 @@ class Scan:
                 f"vertices must have shape (n, 3) or (rows, cols, 3), not {points.shape}"
             )
         if points.ndim == 3:
+            check_pixels(*points.shape[:2])
             points = np.where(points[..., 2:] == 0, np.nan, points)
         self.vertices = points.reshape(-1, 3)
         self.triangles = checked_triangles(self.triangles, len(self.vertices))
@@ -73,4 +75,4 @@ def checked_triangles(triangles: Indices, vertex_count: int) -> Indices:
         raise InputError(f"triangles must have shape (m, 3), not {triangles.shape}")
     if triangles.size and not 0 <= triangles.min() <= triangles.max() < vertex_count:
         raise InputError(f"a triangle refers to a vertex outside the {vertex_count:,} that exist")
-    return np.ascontiguousarray(triangles, np.int32)
+    return plain_array(triangles, np.int32)

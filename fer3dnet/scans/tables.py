@@ -1,49 +1,123 @@
-"""Rows of numbers in text files, however people separate them."""
+"""Point clouds and landmarks that are written as a point a line (.xyz, .asc, .pts)."""
 
 import re
-from array import array
-from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
-from fer3dnet.core.arrays import Floats
+from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
+from fer3dnet.scans.cells import Cells
+from fer3dnet.scans.content import read_start
+from fer3dnet.scans.scan import Scan
 
-_SEPARATORS = re.compile(r"[\s,;|\"]+")
-_DECIMAL_COMMAS = re.compile(r"\d,\d+\"?[\s;|]|\"-?\d+,\d+\"")
+MAX_TITLE_ROWS = 1000
+MAX_LABELS = 8
+_HEADER_BYTES = 2**16
+
+_NAMESAKES = {
+    b"version:": "a list of landmarks in iBUG's format",
+    b"ncols": "an Esri grid",
+    b"-----begin": "a key or a signature",
+}
+_AXIS = re.compile(
+    r"(?:(?:pos|position|points?|coord|coordinate|vertex)[ _.:]?)?([xyz])"
+    r"(?:[ _./-]?(?:[cmuµ]?m|coord|coordinate|pos|position))?"
+)
+# A comment's mark, a label such as "Columns:", quotes, and units in brackets.
+_DECORATION = re.compile(r"^[\s#/%]*(?:\w+:\s)?|[\"']|[(\[][^()\[\]]*[)\]]")
 
 
-def lines_of(content: bytes) -> Iterator[tuple[int, str]]:
-    """Yield the number and text of each line that holds more than separators or a comment."""
-    text = content.decode("utf-8-sig", "replace")
-    if "\0" in text:
-        raise InputError("it is not UTF-8 text; save it as UTF-8")
-    for number, line in enumerate(text.splitlines(), 1):
-        if line := line.partition("#")[0].strip().strip(',;"').strip():
-            yield number, line
+def parse_points(content: bytes, counted: bool = False) -> Scan:
+    """Read the columns that a header names x, y and z, or else the first three of numbers.
+
+    Args:
+        content: The file.
+        counted: Whether lines of one number, as in Leica's .pts, count the points below them.
+    """
+    if namesake := _namesake(content):
+        raise InputError(f"it is {namesake}, not a point cloud")
+    cells = Cells(content)
+    rows = _data_rows(cells, counted)
+    return Scan(cells.columns(rows, _axes(cells, rows)))
 
 
-def numbers_in(line: str) -> list[float] | None:
-    """Return the line's numbers, or None if it holds anything else."""
-    try:
-        return [float(word) for word in _SEPARATORS.split(line)]
-    except ValueError:
-        return None
+def is_point_table(path: Path) -> bool:
+    """Tell a point cloud from the other kinds of file that share its suffix."""
+    return not _namesake(read_start(path, 100))
 
 
 def number_rows(content: bytes) -> Floats:
     """Read (n, columns) rows of three or more numbers, below any title, header or count."""
-    values, width = array("d"), 0
-    for number, line in lines_of(content):
-        row = numbers_in(line) or []
-        if not width and len(row) >= 3:
-            width = len(row)
-            if _DECIMAL_COMMAS.search(line):
-                raise InputError(f"line {number} seems to have decimal commas; use points")
-        if width:
-            if len(row) != width:
-                raise InputError(f"line {number} is not a row of {width} numbers: {line[:40]!r}")
-            values.extend(row)
-    if not width:
+    cells = Cells(content)
+    rows = _data_rows(cells, counted=False)
+    return cells.columns(rows, range(cells.widths[rows[0]]))
+
+
+def _namesake(content: bytes) -> str | None:
+    start = content[:100].lstrip().lower()
+    return next((kind for mark, kind in _NAMESAKES.items() if start.startswith(mark)), None)
+
+
+def _data_rows(cells: Cells, counted: bool) -> Indices:
+    """Return the rows below the titles, which must all have as many cells."""
+    titles = range(min(len(cells.widths), MAX_TITLE_ROWS))
+    if (first := next((row for row in titles if _is_data(cells, row)), None)) is None:
         raise InputError("it holds no rows of coordinates")
-    return np.reshape(values, (-1, width))
+    rows = np.arange(first, len(cells.widths))
+    if counted:
+        is_count = (cells.widths == 1) & ~cells.are_words[cells.firsts]
+        rows, stated = rows[~is_count[first:]], cells.values[cells.firsts[is_count]]
+        if len(stated) and stated.sum() != len(rows):
+            raise InputError(
+                f"it has {len(rows):,} of {stated.sum():,.0f} points; it may be cut short"
+            )
+    if (width := cells.widths[first]) < 3:
+        raise cells.fault(first, "has no x, y and z")
+    if not (are_alike := cells.widths[rows] == width).all():
+        # Either may be the faulty one, so blame the first row if the next two agree.
+        if not are_alike[1:3].any() and len(rows) > 2:
+            raise cells.fault(first, f"has {width} columns, unlike the rows below it")
+        cells.refuse_decimal_commas(rows)
+        cells.require(rows, are_alike, f"does not have the {width} columns of the rows above it")
+    return rows
+
+
+def _is_data(cells: Cells, row: int) -> bool:
+    """Tell a row of data, even a damaged one, from a title, a header, a count or a grid's size."""
+    are_numbers, values = ~cells.are_words[cells.span(row)], cells.values[cells.span(row)]
+    if (are_numbers[:-2] & are_numbers[1:-1] & are_numbers[2:]).any():
+        return True
+    if len(values) < 3:
+        return bool(are_numbers.all() and (values != np.rint(values)).any())
+    return bool(are_numbers.mean() > 0.5)
+
+
+def _axes(cells: Cells, rows: Indices) -> list[int]:
+    """Return the columns of x, y and z."""
+    width, firsts = cells.widths[rows[0]], cells.firsts[rows]
+    count, named = _header(cells.text[: cells.positions[rows[0]]])
+    if count == width:
+        return named
+    if count == width - 1 and len(rows) > 1:  # pandas and R give no name to the rows' numbers.
+        numbers = cells.values[firsts]
+        if (numbers == np.rint(numbers)).all() and (np.diff(numbers) > 0).all():
+            return [column + 1 for column in named]
+    if count and named != [0, 1, 2] and not (width == 3 and named == sorted(named)):
+        raise cells.fault(rows[0], f"has {width} columns, and the header names {count}")
+    labels = 0
+    while labels < min(width - 3, MAX_LABELS) and cells.are_words[firsts + labels].all():
+        labels += 1
+    return [labels, labels + 1, labels + 2]
+
+
+def _header(above: bytes) -> tuple[int, list[int]]:
+    """Find the last line that names x, y and z, and return its count of names and their places."""
+    for line in reversed(above[-_HEADER_BYTES:].decode(errors="replace").lower().splitlines()):
+        plain = _DECORATION.sub("", line)
+        for separators in (r"[,;|\t]", r"[,;|\s]"):  # Names may hold spaces, if others part them.
+            names = filter(None, map(str.strip, re.split(separators, plain)))
+            axes = [match and match[1] for match in map(_AXIS.fullmatch, names)]
+            if {*"xyz"} <= {*axes}:
+                return len(axes), list(map(axes.index, "xyz"))
+    return 0, []

@@ -1,9 +1,12 @@
 """The pictures that colour a scan."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path, PureWindowsPath
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -73,14 +76,27 @@ def _child(folder: Path, name: str) -> Path:
 def read_picture(path: Path) -> Image.Image:
     """Read a picture as greys."""
     with blaming(path), path.open("rb") as file:
-        try:
-            return as_grey(Image.open(file))
-        except (OSError, SyntaxError, Image.DecompressionBombError):
-            raise InputError("it is cut short, too large or not a picture") from None
+        return decode_picture(file)
 
 
-def as_grey(picture: Image.Image) -> Image.Image:
-    """Decode a picture that has been opened to 8-bit greys."""
+def decode_picture(file: BinaryIO) -> Image.Image:
+    """Decode a picture to 8-bit greys."""
+    with picture_faults():
+        return _as_grey(Image.open(file))
+
+
+@contextmanager
+def picture_faults() -> Iterator[None]:
+    """Turn the errors with which Pillow meets a damaged picture into ours."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        raise InputError("it is cut short, too large or not a picture") from None
+
+
+def _as_grey(picture: Image.Image) -> Image.Image:
     if picture.format not in _FORMATS:
         raise InputError(f"a texture must be one of {', '.join(_FORMATS)}, not {picture.format}")
     if picture.width * picture.height > MAX_PIXELS:

@@ -1,25 +1,31 @@
 """VRML 2.0 meshes (.wrl), as BU-3DFE and BU-4DFE have them."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.scans.mesh import fan_triangles, transformed
-from fer3dnet.scans.numbers import read_numbers
-from fer3dnet.scans.scan import Scan, checked_triangles
+from fer3dnet.scans.numbers import DECIMAL_COMMA, bad_line, plain_text, read_numbers
+from fer3dnet.scans.polygons import whole_numbers
+from fer3dnet.scans.scan import Scan
+from fer3dnet.scans.scene import Scene
 from fer3dnet.scans.texture import Patch, fanned_uv
 
 MAX_DEPTH = 100
 MAX_TOKENS = 500_000
+MAX_NODES = 200_000  # Counting one again for each USE.
 
 _TOKEN = re.compile(rb'(?:[\s,]+|#[^\r\n]*)*+("(?:[^"\\]|\\.)*+"|[^\s,#"{}\[\]]+|\S|\Z)')
-_NUMBER_START = re.compile(rb"[-+.0-9]")
+_NUMBER_START = re.compile(rb"[-+.0-9]|(?:nan|inf)$", re.IGNORECASE)
+# Commas are white space here, but no writer puts one in the middle of every point.
+_DECIMAL_COMMAS = re.compile(DECIMAL_COMMA + rb"[ \t]+-?" + DECIMAL_COMMA)
+_POINTS = (b"Coordinate", b"point")
 _NOT_READ = {b"PROTO", b"EXTERNPROTO"}
 
 
@@ -29,28 +35,48 @@ class _Node:
     numbers: dict[bytes, Floats] = field(default_factory=dict)
     url: str = ""
     children: list["_Node"] = field(default_factory=list)
+    size: int = 1  # The nodes in its tree, and the levels below it, with every USE expanded.
+    height: int = 0
+
+    def adopt(self, child: "_Node") -> None:
+        self.children.append(child)
+        self.size, self.height = self.size + child.size, max(self.height, child.height + 1)
+        if self.size > MAX_NODES:
+            raise InputError(f"it expands to over {MAX_NODES:,} VRML nodes")
+        _check_depth(self.height)
+
+    def shown(self) -> list["_Node"]:
+        """Return the children that a viewer draws when it is close."""
+        if self.kind == b"LOD":
+            return self.children[:1]
+        if self.kind == b"Switch":
+            choice = whole_numbers(self.numbers.get(b"whichChoice", np.array([-1])))[0]
+            return [self.children[choice]] if 0 <= choice < len(self.children) else []
+        return self.children
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return _transform(self.numbers)
 
 
 def parse_vrml(text: bytes, texture: bool = False) -> Scan:
-    """Join every IndexedFaceSet of a file, each moved by the Transforms above it."""
-    text = text.removeprefix(codecs.BOM_UTF8)
+    """Join the IndexedFaceSets and PointSets that a file shows, each moved by its Transforms."""
+    text = plain_text(text)
     if re.match(rb"\s*#VRML\s+V1", text, re.IGNORECASE):
         raise InputError("this is VRML 1.0; convert it to VRML 2.0, OBJ or PLY")
-    vertices, count = [], 0
-    triangles: list[Indices] = []
-    patches: list[Patch] = []
-    for points, mesh, url in _meshes(_Parser(text).node(b"", 0), np.eye(4), ""):
-        own = checked_triangles(fan_triangles(_indices(mesh, b"coordIndex")), len(points))
+    scene, shapes = Scene(len(text)), list(_shapes(_Parser(text).node(b"", 0), np.eye(4), ""))
+    if not shapes:
+        raise InputError("it shows no VRML IndexedFaceSet or PointSet with points")
+    for points, placement, mesh, url in shapes:
+        corners, patches = _indices(mesh, b"coordIndex"), []
+        scene.reserve(len(points) + len(corners))
+        triangles = fan_triangles(corners)
         if texture and url and (uv := _uv(mesh)) is not None:
-            if len(uv) != len(own):
+            if len(uv) != len(triangles):
                 raise InputError("its texCoordIndex and coordIndex do not list the same polygons")
-            patches.append(Patch(sum(map(len, triangles)) + np.arange(len(own)), uv, url))
-        triangles.append(own + count)
-        vertices.append(points)
-        count += len(points)
-    if not vertices:
-        raise InputError("it holds no VRML IndexedFaceSet with points")
-    return Scan(np.concatenate(vertices), np.concatenate(triangles), texture=tuple(patches))
+            patches.append(Patch(np.arange(len(uv)), uv, url))
+        scene.add(transformed(points, placement), triangles, patches)
+    return scene.scan()
 
 
 def format_vrml(
@@ -90,6 +116,7 @@ class _Parser:
 
     def __init__(self, text: bytes) -> None:
         self.text, self.at, self.tokens = text, 0, 0
+        self.defined: dict[bytes, _Node] = {}
 
     def token(self) -> re.Match[bytes]:
         self.tokens += 1
@@ -101,30 +128,47 @@ class _Parser:
         return match
 
     def node(self, kind: bytes, depth: int) -> _Node:
-        if depth > MAX_DEPTH:
-            raise InputError(f"its VRML nodes are nested over {MAX_DEPTH} deep")
-        node, name, previous = _Node(kind), b"", b""
+        _check_depth(depth)
+        node, name, label, is_proxy = _Node(kind), b"", b"", False
         while (word := (match := self.token())[1]) not in (b"}", b""):
-            if word == b"{":
-                node.children.append(self.node(name, depth + 1))
-            elif _NUMBER_START.match(word) and previous != b"DEF":
-                node.numbers[name], self.at = read_numbers(self.text, match.start(1))
-                if self.at == match.start(1):
-                    raise self.not_a_number(word)
-            elif word in _NOT_READ or (word == b"USE" and name in (b"coord", b"geometry")):
+            if word in (b"{", b"USE"):
+                child = self.node(name, depth + 1) if word == b"{" else self.used()
+                self.defined[label] = child
+                if not is_proxy:  # A Collision's proxy is never drawn.
+                    node.adopt(child)
+                label, is_proxy = b"", False
+            elif word == b"DEF":
+                label = self.token()[1]
+            elif _NUMBER_START.match(word):
+                node.numbers[name] = self.numbers(match, is_points=(kind, name) == _POINTS)
+            elif word in _NOT_READ:
                 raise InputError(f"VRML's {word.decode()} is not supported; export a plain mesh")
             elif name == b"url" and word.startswith(b'"'):
                 node.url = node.url or os.fsdecode(word[1:-1])
             elif word != b"[":
                 if name in (b"point", b"coordIndex") and word != b"]":
                     raise self.not_a_number(word)
-                name = word
-            previous = word
+                name, is_proxy = word, word == b"proxy" or (is_proxy and word != b"NULL")
         if depth and not word:
             raise InputError("the file is cut short: it ends inside a VRML node")
         if word and not depth:
             raise InputError("it is not VRML: a } closes nothing")
         return node
+
+    def used(self) -> _Node:
+        if not (name := self.token()[1]) or name not in self.defined:
+            raise bad_line(self.text, self.at, "has a USE of a name that no DEF above it gives")
+        return self.defined[name]
+
+    def numbers(self, first: re.Match[bytes], is_points: bool) -> Floats:
+        numbers, self.at = read_numbers(self.text, start := first.start(1))
+        # What stopped the list must not be taken for the start of another.
+        if self.at == start or re.match(rb"[-+.0-9]", self.text[self.at : self.at + 1]):
+            raise self.not_a_number(self.token()[1])
+        may_have_commas = is_points and self.text.find(b".", start, self.at) < 0
+        if may_have_commas and (found := _DECIMAL_COMMAS.search(self.text, start, self.at)):
+            raise bad_line(self.text, found.start(), "has commas")
+        return numbers
 
     def not_a_number(self, word: bytes) -> InputError:
         if self.text.find(b"]", self.at) < 0:
@@ -133,17 +177,24 @@ class _Parser:
         return InputError(f"line {line} has {word[:20].decode('latin-1')!r} where a number belongs")
 
 
-def _meshes(node: _Node, placement: Floats, url: str) -> Iterator[tuple[Floats, _Node, str]]:
-    """Yield each mesh's placed points, its node, and the name of its picture if it has one."""
+def _check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise InputError(f"its VRML nodes are nested over {MAX_DEPTH} deep")
+
+
+def _shapes(
+    node: _Node, placement: Floats, url: str
+) -> Iterator[tuple[Floats, Floats, _Node, str]]:
+    """Yield each shape's points, their placement, its geometry node and its picture's name."""
     if node.kind == b"Transform" and node.numbers:
-        placement = placement @ _transform(node.numbers)
+        placement = placement @ node.matrix
     if node.kind == b"Shape":
         url = next((each.url for part in node.children for each in part.children if each.url), "")
-    for child in node.children:
-        if node.kind == b"IndexedFaceSet" and child.kind == b"Coordinate":
-            yield transformed(_points(child, 3), placement), node, url
+    for child in node.shown():
+        if node.kind in (b"IndexedFaceSet", b"PointSet") and child.kind == b"Coordinate":
+            yield _points(child, 3), placement, node, url
         else:
-            yield from _meshes(child, placement, url)
+            yield from _shapes(child, placement, url)
 
 
 def _points(node: _Node, size: int) -> Floats:
@@ -154,7 +205,7 @@ def _points(node: _Node, size: int) -> Floats:
 
 
 def _indices(mesh: _Node, name: bytes) -> Indices:
-    return mesh.numbers.get(name, np.empty(0)).clip(-2, 2**40).astype(np.int64)
+    return whole_numbers(mesh.numbers.get(name, np.empty(0))).astype(np.int64)
 
 
 def _uv(mesh: _Node) -> Floats | None:
@@ -170,7 +221,7 @@ def _transform(fields: dict[bytes, Floats]) -> Floats:
 
     def value(name: bytes, default: tuple[float, ...]) -> Floats:
         numbers = fields.get(name, np.array(default))
-        if len(numbers) != len(default):
+        if len(numbers) != len(default) or not np.isfinite(numbers).all():
             raise InputError(f"a Transform's {name.decode()} needs {len(default)} numbers")
         return numbers
 

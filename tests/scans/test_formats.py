@@ -105,7 +105,7 @@ BAD_FILES = {
     "huge.stl": (bytes(80) + struct.pack("<I", 10**9) + bytes(50), "cut short"),
     "cut.glb": (trimesh.creation.box().export(file_type="glb")[:-40], "cut short"),
     "cut.obj": (OBJ[: OBJ.index("4/2/1 6")].encode(), "cut short"),
-    "nan.obj": (OBJ.replace("9 9 9", "9 nan 9").encode(), "nan|NaN"),
+    "word.obj": (OBJ.replace("9 9 9", "9 nine 9").encode(), "line 2 is cut short or malformed"),
     "index.obj": (OBJ.replace("6/1/1", "7/1/1").encode(), "outside the 6"),
     "decimal.xyz": (b"1,5;2,5;3,5\n", "decimal commas"),
     "notes.txt": (b"hello", "does not end in"),

@@ -70,7 +70,7 @@ def test_nested_transforms_are_applied_wherever_their_fields_stand():
         ("#VRML V1.0 ascii\nSeparator {}", "VRML 1.0"),
         ("Group { children [" * 100_000, "nested over"),
         ("a " * 600_000, "words and brackets"),
-        (FILE.replace("4 1 -21", "4 nan -21"), "'nan' where a number belongs"),
+        (FILE.replace("4 1 -21", "4 one -21"), "'one' where a number belongs"),
         (FILE.replace("4 1 -21", "4 1"), "whole points"),
         (FILE.replace("1 4 2 -1", "1 6 2 -1"), "outside the 6"),
         (FILE.replace("1 4 2 -1", "1 -4 2 -1"), "outside the 6"),

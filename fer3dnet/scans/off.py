@@ -1,0 +1,50 @@
+"""Geomview's object files (.off)."""
+
+import re
+
+import numpy as np
+
+from fer3dnet.core.errors import InputError
+from fer3dnet.scans.cells import Cells
+from fer3dnet.scans.numbers import plain_text
+from fer3dnet.scans.polygons import packed_triangles, whole_numbers
+from fer3dnet.scans.scan import Scan
+
+# Its letters promise texture points, colours and normals. The counts may follow without a gap.
+_KEYWORD = re.compile(rb"(?:\s|#[^\r\n]*+)*+((?:ST)?C?N?(4?n?)OFF)([ \t]+BINARY)?", re.IGNORECASE)
+
+
+def parse_off(content: bytes) -> Scan:
+    """Read a vertex a line and then a polygon a line, each of which other numbers may follow."""
+    text = plain_text(content)
+    if keyword := _KEYWORD.match(text):
+        if keyword[2] or keyword[3]:
+            raise InputError("OFF is supported only as text and in three dimensions")
+        text = text.replace(keyword[0], keyword[0][: keyword.start(1)], 1)
+    cells = Cells(text)
+    if not len(cells.widths) or cells.widths[0] not in (2, 3) or cells.are_words[:2].any():
+        raise InputError("it does not start with OFF and the counts of its vertices and faces")
+    vertex_count, face_count = whole_numbers(cells.values[:2]).tolist()
+    if min(vertex_count, face_count) < 0 or vertex_count + face_count >= len(cells.widths):
+        raise InputError(
+            f"it is cut short: it has {len(cells.widths) - 1:,} rows for {vertex_count:,} "
+            f"vertices and {face_count:,} faces"
+        )
+    vertices, faces = 1 + np.arange(vertex_count), 1 + vertex_count + np.arange(face_count)
+    widths = cells.widths[vertices]
+    cells.require(
+        vertices, (widths >= 3) & (widths == widths[:1]), "is not a vertex like the first"
+    )
+    points = cells.columns(vertices, range(3))
+    lengths = cells.columns(faces, [0])[:, 0]
+    cells.require(faces, lengths < cells.widths[faces], "has fewer corners than it states")
+    # Colours follow the corners, and need not be whole numbers.
+    starts = cells.firsts[faces] + 1
+    ends = starts + whole_numbers(lengths)
+    is_corner = np.zeros(len(cells.values) + 1, np.int8)
+    is_corner[starts] += 1
+    is_corner[ends.clip(0)] -= 1
+    corners = np.where(cells.are_words, np.nan, cells.values)[
+        is_corner.cumsum(dtype=np.int8)[:-1] > 0
+    ]
+    return Scan(points, packed_triangles(corners, lengths.cumsum()))

@@ -1,0 +1,180 @@
+"""Stanford polygon files (.ply), as text and in both byte orders."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fer3dnet.core.arrays import Array, Floats, Indices
+from fer3dnet.core.errors import InputError
+from fer3dnet.core.jit import kernel
+from fer3dnet.scans.headers import header_count, header_lines
+from fer3dnet.scans.numbers import plain_text, read_to_end
+from fer3dnet.scans.polygons import joined_triangles, packed_triangles, polygon_triangles
+from fer3dnet.scans.scan import Scan
+
+_BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+_TYPES = {
+    "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
+    "int8": "i1", "uint8": "u1", "int16": "i2", "uint16": "u2", "int32": "i4", "uint32": "u4",
+    "int64": "i8", "uint64": "u8",
+    "float": "f4", "double": "f8", "float16": "f2", "float32": "f4", "float64": "f8",
+}  # fmt: skip
+
+
+@dataclass
+class _Element:
+    """A table. Each property has a name, a type, and the type of its length if it is a list."""
+
+    name: str
+    rows: int
+    properties: list[tuple[str, str, str]] = field(default_factory=list)
+
+    def find(self, *names: str, is_list: bool) -> int:
+        for place, (name, _, length) in enumerate(self.properties):
+            if name in names and bool(length) == is_list:
+                return place
+        raise InputError(
+            f"its {self.name} element has no {'list' if is_list else 'number'} named {names[0]}"
+        )
+
+
+def parse_ply(content: bytes) -> Scan:
+    """Read vertices, faces and triangle strips, and pass over all other elements."""
+    order, elements, start = _header(content)
+    if order:
+        body = _Body(np.frombuffer(content, np.uint8, offset=start), order)
+    else:
+        text = plain_text(content)
+        body = _Body(read_to_end(text, _header(text)[2]), order)
+    vertices, triangles = np.empty((0, 3)), []
+    for element in (each for each in elements if each.rows and each.properties):
+        if element.name == "vertex":
+            columns = body.read(element, *(element.find(axis, is_list=False) for axis in "xyz"))
+            vertices = np.stack([values for values, _ in columns], 1, dtype=np.float64)
+        elif element.name in ("face", "tristrips"):
+            place = element.find("vertex_indices", "vertex_index", is_list=True)
+            [(corners, ends)] = body.read(element, place)
+            split = packed_triangles if element.name == "face" else _strip_triangles
+            triangles.append(split(corners, ends))
+        else:
+            body.read(element)
+    if not order and body.at < len(body.units):
+        raise InputError("it has more numbers than its header describes")
+    return Scan(vertices, joined_triangles(triangles))
+
+
+def format_ply(vertices: Floats, triangles: Indices) -> bytes:
+    """Write (n, 3) vertices, in single precision, and (m, 3) triangles as a binary PLY file."""
+    faces = np.empty(len(triangles), [("length", "u1"), ("corners", "<i4", 3)])
+    faces["length"], faces["corners"] = 3, triangles
+    header = (
+        f"ply\nformat binary_little_endian 1.0\nelement vertex {len(vertices)}\n"
+        "property float x\nproperty float y\nproperty float z\n"
+        f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    return header.encode() + vertices.astype("<f4").tobytes() + faces.tobytes()
+
+
+def _header(content: bytes) -> tuple[str, list[_Element], int]:
+    """Return the byte order, which is empty for text, the elements, and where they start."""
+    lines, start = header_lines(content, "end_header", "PLY")
+    order, elements = None, []
+    for words in lines:
+        match words:
+            case ["format", name, *_] if name in _BYTE_ORDERS:
+                order = _BYTE_ORDERS[name]
+            case ["element", name, rows]:
+                elements.append(_Element(name, header_count(rows)))
+            case ["property", kind, name, *_] if elements and kind in _TYPES:
+                elements[-1].properties.append((name, _TYPES[kind], ""))
+            case ["property", "list", length, kind, name] if (
+                elements and "f" not in _TYPES.get(length, "f") and kind in _TYPES
+            ):
+                elements[-1].properties.append((name, _TYPES[kind], _TYPES[length]))
+            case ["format" | "element" | "property", *_]:
+                raise InputError(f"its header has a line that is not PLY: {' '.join(words)[:60]!r}")
+    if order is None:
+        raise InputError("its header has no line that gives the format")
+    return order, elements, start
+
+
+def _strip_triangles(corners: Array, ends: Indices) -> Indices:
+    """Split strips, each of which ends with its row or at a -1."""
+    breaks = np.flatnonzero(corners == -1)
+    starts = np.sort(np.r_[0, ends[:-1], breaks + 1])
+    return polygon_triangles(corners, starts, np.sort(np.r_[ends, breaks]), strips=True)
+
+
+class _Body:
+    """Reads the elements in turn from `units`: the bytes of a binary file, or a text's numbers."""
+
+    def __init__(self, units: Array, order: str) -> None:
+        self.units, self.order, self.at = units, order, 0
+
+    def read(self, element: _Element, *wanted: int) -> list[tuple[Array, Indices]]:
+        """Return the values of each wanted property, and where those of each row end."""
+        sizes = np.array([[self._size(kind) for kind in each[1:]] for each in element.properties])
+        rest, width = self.units[self.at :], int(sizes[:, 0].sum())
+        has_lists = sizes[:, 1].any()
+        least = np.where(sizes[:, 1], sizes[:, 1], sizes[:, 0]).sum()
+        cut_short = InputError(f"it is cut short within its {element.rows:,} {element.name} rows")
+        if element.rows * int(least) > len(rest):
+            raise cut_short
+        found: list[tuple[Array, Indices]]
+        if not has_lists:
+            self.at += element.rows * width
+            table = rest[: element.rows * width].reshape(-1, width)
+            spans = [slice(sizes[:at, 0].sum(), sizes[: at + 1, 0].sum()) for at in wanted]
+            found = [(table[:, span], np.empty(0, np.int32)) for span in spans]
+        else:
+            walks = [
+                _walk(rest, element.rows, sizes, at, self.order == ">") for at in wanted or [-1]
+            ]
+            if walks[0][2] < 0:
+                raise cut_short
+            self.at += walks[0][2]
+            found = [(values, ends) for values, ends, _ in walks]
+        kinds = [self.order + element.properties[at][1] if self.order else "f8" for at in wanted]
+        return [
+            (values.view(kind).reshape(-1), ends)
+            for (values, ends), kind in zip(found, kinds, strict=False)
+        ]
+
+    def _size(self, kind: str) -> int:
+        """Return how many units a value of this type takes."""
+        return 0 if not kind else int(kind[1]) if self.order else 1
+
+
+@kernel
+def _walk(
+    units: Array, rows: int, sizes: Indices, wanted: int, big_endian: bool
+) -> tuple[Array, Indices, int]:
+    """Gather one property from rows of varying length.
+
+    `sizes` has, for each property, the size of a value and that of its length, or 0 if no list.
+
+    Returns:
+        Its units, the count of its values up to the end of each row, and the end of the element,
+        which is -1 if that lies past the end of the file.
+    """
+    gathered, ends = np.empty(len(units), units.dtype), np.empty(rows, np.int32)
+    at = count = values = 0
+    for row in range(rows):
+        for place in range(len(sizes)):
+            size, prefix, length = sizes[place, 0], sizes[place, 1], 1.0
+            if at + prefix > len(units):
+                return gathered[:0], ends, -1
+            for byte in range(prefix):
+                unit = units[at + (byte if big_endian else prefix - 1 - byte)]
+                length = 256 * length + unit if byte else float(unit)
+            at += prefix
+            if not 0 <= length * size <= len(units) - at:
+                return gathered[:0], ends, -1
+            span = int(length) * size
+            if place == wanted:
+                for step in range(span):
+                    gathered[np.uint64(count + step)] = units[np.uint64(at + step)]
+                count, values = count + span, values + int(length)
+            at += span
+        ends[row] = values
+    return gathered[:count], ends, at

@@ -1,5 +1,5 @@
 # @package _global_
-label: And wide mixing in place of trios
+label: The same maps, with wide mixing in place of trios
 render:
   rescans: 0
   noise: 0

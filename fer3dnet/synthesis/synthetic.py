@@ -12,6 +12,7 @@ from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.emotions import EMOTIONS, emotions_among
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.fingerprint import code_fingerprint
 from fer3dnet.core.jit import kernel
 from fer3dnet.core.progress import progress
 from fer3dnet.core.settings import Settings
@@ -19,9 +20,6 @@ from fer3dnet.headmodel.template import Template
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.synthesis.bending import Method, bending_energies
 from fer3dnet.synthesis.trios import count_trios, random_trios, top_trios
-
-# Part of the energies' cache key; raise it when they change.
-ENERGY_VERSION = 1
 
 
 class TrioSettings(Settings):
@@ -104,12 +102,15 @@ class SyntheticSet:
     def draw(self, seed: int, first: int, count: int) -> Indices:
         """Return a stretch of an endless, seeded stream of trio numbers.
 
-        Groups take turns, whatever their sizes, and each goes through all its trios before it
-        repeats one. Any stretch can be had directly, so ranks and resumed runs need no state.
+        Classes take turns, as in wide mixing, and so do the groups of a class, whatever their
+        sizes. A group goes through all its trios before it repeats one. Any stretch can be had
+        directly, so ranks and resumed runs need no state.
         """
         numbers = np.empty(count, np.int64)
         for at in range(count):
-            turn, group = divmod(first + at, len(self.groups))
+            turn, label = divmod(first + at, len(self._class_groups))
+            turn, level = divmod(turn, len(self._class_groups[label]))
+            group = self._class_groups[label][level]
             start, end = self.starts[group : group + 2].tolist()
             lap, place = divmod(turn, end - start)
             numbers[at] = start + _shuffled(end - start, seed, group, lap)[place]
@@ -132,6 +133,13 @@ class SyntheticSet:
             for kept in (first, ~first)
         )
         return one, other
+
+    @cached_property
+    def _class_groups(self) -> list[list[int]]:
+        return [
+            [number for number, group in enumerate(self.groups) if group.emotion == emotion]
+            for emotion in self.classes
+        ]
 
 
 def mixable_groups(subjects: Sequence[str], groups: Sequence[Group]) -> dict[Group, Indices]:
@@ -183,7 +191,7 @@ def synthesise(
 
 def _cached_energies(faces: Floats, settings: TrioSettings, cache: Cache) -> Floats:
     method = settings.energy, settings.neighbours
-    key = [ENERGY_VERSION, faces, *method]
+    key = [code_fingerprint(bending_energies.__module__), faces, *method]
     return cache.arrays("energies", key, lambda: {"gamma": bending_energies(faces, *method)})[
         "gamma"
     ]

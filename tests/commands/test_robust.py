@@ -124,5 +124,5 @@ def test_ablate_writes_a_row_for_each_step_even_if_one_fails(sets, monkeypatch):
     assert "train ablation=" in refusal("ablate", "--cfg", "job")
     command("compare", "out", "-o", "table.csv")
     names = [row["Method"] for row in read_csv("table.csv")]
-    assert (len(names), names[0], names[-1]) == (7, "Real scans only", "And sensor faults (robust)")
+    assert (len(names), names[0], names[-1]) == (8, "Real scans only", "And sensor faults (robust)")
     assert all(name in Path("out/ablation.md").read_text("utf-8") for name in names)

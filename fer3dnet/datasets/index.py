@@ -9,11 +9,13 @@ from fer3dnet.core.cache import Cache, digest
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.files import files_under, write_text
+from fer3dnet.core.fingerprint import code_fingerprint
 from fer3dnet.datasets import licensed, own
+from fer3dnet.datasets.people import spelt_one_way
 from fer3dnet.datasets.records import DataSettings, Index
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.scans.read import landmark_files
-from fer3dnet.simulate.layouts import LEVELS, MARKER, SIMULATION_VERSION, Layout, simulate
+from fer3dnet.simulate.layouts import LEVELS, MARKER, Layout, simulate
 
 _EXPECTED = {
     "bu3dfe": "files such as F0001_AN02WH_F3D.wrl",
@@ -48,7 +50,9 @@ def index_dataset(settings: DataSettings, cache: Cache) -> Index:
             )
             for record in index.records
         ]
-        _check_spelling(index.subjects)
+        index = _of_known_classes(replace(index, records=spelt_one_way(index.records)))
+        if settings.kind == "folder" and settings.subject_pattern:
+            own.check_pattern(index, settings.subject_pattern)
         index = _selected(index, settings)
         if not index.records:
             raise InputError(f"found {index}; {settings.kind} needs {_EXPECTED[settings.kind]}")
@@ -59,12 +63,10 @@ def index_dataset(settings: DataSettings, cache: Cache) -> Index:
 
 def pooled(main: Index, others: Mapping[str, Index]) -> Index:
     """Join sets. Subjects of the others get their set's name, so no two people share a name."""
-    joined = Index(list(main.records), main.skipped.copy(), main.simulated)
+    joined = Index(list(main.records), main.skipped.copy(), main.simulated, list(main.left_out))
     for name, index in others.items():
-        joined.records += [
-            replace(record, subject=record.subject and f"{name}/{record.subject}")
-            for record in index.records
-        ]
+        for ours, theirs in ((joined.records, index.records), (joined.left_out, index.left_out)):
+            ours += [replace(r, subject=r.subject and f"{name}/{r.subject}") for r in theirs]
         joined.skipped += index.skipped
         joined.simulated |= index.simulated
     return joined
@@ -92,15 +94,11 @@ def _is_simulated(folder: Path) -> bool:
     return beside_truth or (folder / MARKER).exists()
 
 
-def _check_spelling(subjects: list[str]) -> None:
-    """One person under two names could land on both sides of a split."""
-    spellings: dict[str, str] = {}
-    for subject in subjects:
-        if (other := spellings.setdefault(subject.casefold(), subject)) != subject:
-            raise InputError(
-                f"the subjects {other!r} and {subject!r} differ only in letter case; "
-                "spell one person one way, and give two people different names"
-            )
+def _of_known_classes(index: Index) -> Index:
+    for name in sorted({record.emotion for record in index.records} - {*EMOTIONS}):
+        reason = f"in the folder {name}, which names no emotion"
+        index = index.of_emotions({record.emotion for record in index.records} - {name}, reason)
+    return index
 
 
 def _selected(index: Index, settings: DataSettings) -> Index:
@@ -118,8 +116,8 @@ def _simulated_root(settings: DataSettings, cache: Cache) -> Path:
         raise InputError(f"the {settings.kind} set needs its root, such as data.root=DIR")
     layout: Layout = "bu3dfe" if settings.kind == "bu3dfe" else "bosphorus"
     levels = tuple(level for level in LEVELS if level in (settings.levels or LEVELS))
-    name = f"{layout}-{digest(SIMULATION_VERSION, settings.simulated_subjects, levels)[:8]}"
-    root = cache.folder / "demo" / name
+    key = digest(code_fingerprint(simulate.__module__), settings.simulated_subjects, levels)
+    root = cache.folder / "demo" / f"{layout}-{key[:8]}"
     receipt = root.with_suffix(".sizes")
 
     def sizes() -> str:

@@ -5,18 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from fer3dnet.align.pose import ALIGNMENT_VERSION, align_scan
-from fer3dnet.align.surface import TIP_COL, TIP_ROW
-from fer3dnet.core.arrays import Array, Floats
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.emotions import emotion_named
-from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.records import Record
+from fer3dnet.datasets.sequences import distances_from_neutral
 from fer3dnet.scans.codes import BOSPHORUS_CODES, BU3DFE_CODES
-from fer3dnet.scans.read import read_scan, split_name
+from fer3dnet.scans.read import split_name
 
 # For each scan file: its record, or the reason for passing over it.
 Entries = Iterator[Record | str]
@@ -32,6 +27,16 @@ _OTHER_CLASSES = {
     "IGN": "marked to be ignored",
 }
 _MISNAMED, _REPEATED = "not named as in this dataset", "with the name of an earlier file"
+
+
+def licensed_subject(path: Path) -> tuple[str, str] | None:
+    """Return the set and the subject that a file is named for, whatever its format."""
+    stem = split_name(path)[0].upper()
+    if match := _BU3DFE.fullmatch(stem):
+        return "bu3dfe", match[1]
+    if match := _BOSPHORUS.fullmatch(stem):
+        return "bosphorus", match[1].lower()
+    return ("bu4dfe", frame[0]) if (frame := _frame(path)) else None
 
 
 def bu3dfe(files: list[Path]) -> Entries:
@@ -71,59 +76,38 @@ def _matches(
 
 
 def bu4dfe(files: list[Path], frames: int, cache: Cache) -> Entries:
-    """Index the `frames` of each sequence that are furthest from its first.
-
-    A subject's neutral scan is the first frame of their first sequence.
-    """
-    found: dict[str, dict[tuple[str, str], dict[int, Path]]] = defaultdict(
-        lambda: defaultdict(dict)
-    )
-    for path in files:
-        (stem, suffix), subject = split_name(path), path.parent.parent.name.upper()
-        emotion = emotion_named(path.parent.name)
-        if emotion and stem.isdecimal() and re.fullmatch(r"[FM]\d{3}", subject):
-            found[suffix][subject, emotion][int(stem)] = path
-        elif suffix == ".wrl":
-            yield _MISNAMED
-    sequences = {key: dict(sorted(paths.items())) for key, paths in sorted(found[".wrl"].items())}
-    distances = thread_map(
-        lambda paths: _distances(list(paths.values()), cache),
-        list(sequences.values()),
+    """Index each subject's neutral frame, and the `frames` of each sequence furthest from it."""
+    subjects: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    named = {path: frame for path in files if (frame := _frame(path))}
+    found = {(frame, split_name(path)[1]): path for path, frame in named.items()}
+    yield from (_MISNAMED for p in files if p not in named and split_name(p)[1] == ".wrl")
+    for ((subject, emotion, _), suffix), path in sorted(found.items()):
+        if suffix == ".wrl":
+            subjects[subject][emotion].append(path)
+    measured = thread_map(
+        lambda sequences: distances_from_neutral(list(sequences.values()), cache),
+        list(subjects.values()),
         "Finding peak frames",
     )
-    has_neutral = set()
-    for ((subject, emotion), paths), distance in zip(sequences.items(), distances, strict=True):
-        peaks, marks = (
-            np.argsort(-distance, kind="stable")[:frames],
-            found[".bnd"][subject, emotion],
-        )
-        for place, (number, path) in enumerate(paths.items()):
-            if np.isnan(distance[place]):
-                yield "frames that cannot be aligned, or whose first frame cannot"
-            elif place == 0 and subject not in has_neutral:
-                has_neutral.add(subject)
-                yield Record(path, subject, "neutral", None, marks.get(number))
-            elif place and place in peaks:
-                yield Record(path, subject, emotion, None, marks.get(number))
-            else:
-                yield "frames away from the peak"
+    for (subject, sequences), distances in zip(subjects.items(), measured, strict=True):
+        neutral = next(iter(distances), None)
+        for emotion, paths in sequences.items():
+            usable = [path for path in paths if path in distances and path != neutral]
+            # A sequence without a usable frame keeps its middle ones, which count as failures.
+            middle = [path for path in paths[max(len(paths) - frames, 0) // 2 :] if path != neutral]
+            peaks = (sorted(usable, key=distances.__getitem__, reverse=True) or middle)[:frames]
+            for path in paths:
+                if path == neutral or path in peaks:
+                    label = "neutral" if path == neutral else emotion
+                    yield Record(path, subject, label, None, found.get((named[path], ".bnd")))
+                else:
+                    yield "frames " + ("away from the peak" if path in usable else "that failed")
 
 
-def _distances(paths: list[Path], cache: Cache) -> Floats:
-    """Return each aligned frame's mean difference in depth from the first, in mm."""
-
-    def face(path: Path) -> Floats:
-        depth = align_scan(read_scan(path)).depth
-        return depth[TIP_ROW - 65 : TIP_ROW + 65, TIP_COL - 45 : TIP_COL + 45]
-
-    def compute() -> dict[str, Array]:
-        distances, first = np.full(len(paths), np.nan), attempt(face, paths[0])
-        for place, path in enumerate(paths):
-            if not isinstance(first, InputError) and not isinstance(
-                depth := attempt(face, path), InputError
-            ):
-                distances[place] = np.nanmean(np.minimum(np.abs(depth - first), 15))
-        return {"distances": distances}
-
-    key = [ALIGNMENT_VERSION, *(attempt(cache.file_digest, path) for path in paths)]
-    return cache.arrays("sequences", key, compute)["distances"]
+def _frame(path: Path) -> tuple[str, str, int] | None:
+    """Read the subject, emotion and number in a name such as F001/Angry/000.wrl."""
+    stem, subject = split_name(path)[0], path.parent.parent.name.upper()
+    emotion = emotion_named(path.parent.name)
+    if emotion and stem.isdecimal() and re.fullmatch(r"[FM]\d{3}", subject):
+        return subject, emotion, int(stem)
+    return None

@@ -3,13 +3,14 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
 from fer3dnet.core.emotions import EMOTIONS, emotion_named
 from fer3dnet.core.errors import InputError
 from fer3dnet.datasets.licensed import Entries
-from fer3dnet.datasets.records import Record
+from fer3dnet.datasets.records import Index, Record
 from fer3dnet.scans.read import is_scan
 
 MAX_MANIFEST_BYTES = 100 * 2**20
@@ -18,21 +19,36 @@ _TITLE_ROWS = 20
 
 
 def folder(root: Path, files: list[Path], subject_pattern: str | None) -> Entries:
-    """Index `root/EMOTION/...`. The pattern's match in the rest of the path is the subject."""
+    """Index `root/EMOTION/...`. The pattern's match in the rest of the path is the subject.
+
+    A folder that names no emotion gives records of its own name, for the caller to leave out.
+    """
     try:
         pattern = re.compile(subject_pattern) if subject_pattern else None
     except re.error as error:
         raise InputError(f"subject_pattern is not a regular expression: {error}") from None
     for path in filter(is_scan, files):
         top, *rest = path.relative_to(root).parts
-        if not rest or not (emotion := emotion_named(top)):
+        # File systems differ in how they store accents, and a pattern must match them all.
+        match = pattern.search(unicodedata.normalize("NFC", "/".join(rest))) if pattern else None
+        name, emotion = match[min(match.re.groups, 1)] if match else None, emotion_named(top)
+        if not rest:
             yield "outside the emotions' folders"
-        elif not pattern:
-            yield Record(path, None, emotion)
-        elif (match := pattern.search("/".join(rest))) and (name := match[min(pattern.groups, 1)]):
-            yield Record(path, name, emotion)
-        else:
+        elif pattern and emotion and not name:
             raise InputError(f"subject_pattern {pattern.pattern} finds no subject in it", path)
+        else:
+            yield Record(path, name, emotion or top)
+
+
+def check_pattern(index: Index, subject_pattern: str) -> None:
+    """Refuse a pattern that finds scans or expressions, so that one person would be many."""
+    shown = {(record.subject, record.emotion) for record in index.records}
+    if len(shown) == len(index.subjects) and len({emotion for _, emotion in shown}) > 1:
+        raise InputError(
+            f"subject_pattern {subject_pattern} finds no subject with two emotions, so it seems "
+            f"to name scans and not people: {', '.join(index.subjects[:3])}. Make its first group "
+            "the person alone or, if each person does show one emotion, use a manifest"
+        )
 
 
 def manifest(path: Path) -> Entries:

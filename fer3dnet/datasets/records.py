@@ -1,8 +1,8 @@
 """What an index says of a dataset, before any scan is read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -48,11 +48,18 @@ class Record:
 
 @dataclass
 class Index:
-    """The scans of a set that will be used, and how many others were passed over, by reason."""
+    """The scans of a set that will be used.
+
+    Attributes:
+        skipped: How many others were passed over, by reason.
+        left_out: Those of them that a score should have covered, had their person or their
+            class allowed it. Reports name these people and classes.
+    """
 
     records: list[Record] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     simulated: bool = False
+    left_out: list[Record] = field(default_factory=list)
 
     @property
     def subjects(self) -> list[str]:
@@ -62,26 +69,34 @@ class Index:
     def of_subjects(self, subjects: Collection[str]) -> "Index":
         """Return the scans of some subjects."""
         wanted = set(subjects)
-        return Index([r for r in self.records if r.subject in wanted], simulated=self.simulated)
-
-    def of_emotions(self, emotions: Collection[str]) -> "Index":
-        """Return the scans that a classifier of some emotions can be scored on."""
-        return self.only(
-            [r for r in self.records if r.emotion in emotions], "of untrained emotions"
+        records, left_out = (
+            [r for r in each if r.subject in wanted] for each in (self.records, self.left_out)
         )
+        return Index(records, simulated=self.simulated, left_out=left_out)
+
+    def of_emotions(
+        self, emotions: Collection[str], reason: str = "of untrained emotions"
+    ) -> "Index":
+        """Return the scans that a classifier of some emotions can be scored on."""
+        return self.leaving_out(lambda r: r.emotion not in emotions, reason)
 
     def of_complete_subjects(self) -> "Index":
         """Return the scans of those who show all six emotions."""
         shown: dict[str | None, set[str]] = defaultdict(set)
         for record in self.records:
             shown[record.subject].add(record.emotion)
-        complete = [r for r in self.records if shown[r.subject] >= set(EMOTIONS[1:])]
-        return self.only(complete, "of subjects who lack an emotion")
+        lacking = {subject for subject, each in shown.items() if set(EMOTIONS[1:]) - each}
+        return self.leaving_out(lambda r: r.subject in lacking, "of subjects who lack an emotion")
+
+    def leaving_out(self, unwanted: Callable[[Record], bool], reason: str) -> "Index":
+        """Drop the scans of some people or classes, and remember them."""
+        kept = self.only([record for record in self.records if not unwanted(record)], reason)
+        return replace(kept, left_out=[*self.left_out, *filter(unwanted, self.records)])
 
     def only(self, records: list[Record], reason: str) -> "Index":
         """Return some of the records, counting the others under `reason`."""
         skipped = self.skipped + Counter({reason: len(self.records) - len(records)})
-        return Index(records, skipped, self.simulated)
+        return replace(self, records=records, skipped=skipped)
 
     def __str__(self) -> str:
         people = f"{len(self.subjects)} subjects" if self.subjects else "unnamed subjects"

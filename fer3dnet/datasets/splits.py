@@ -1,6 +1,7 @@
 """Dividing subjects among training, validation and test."""
 
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.settings import Settings
+from fer3dnet.datasets.people import plain_name
 from fer3dnet.datasets.records import Index, Location
 
 
@@ -33,6 +35,12 @@ class Split(Settings):
     train: tuple[str, ...]
     val: tuple[str, ...]
     test: tuple[str, ...]
+
+    def spelt_as(self, subjects: Collection[str]) -> "Split":
+        """Spell the names as a set does, which may store accents and spaces in another way."""
+        known = {plain_name(subject): subject for subject in subjects}
+        spelt = {part: [known.get(plain_name(n), n) for n in names] for part, names in self}
+        return Split.model_validate(spelt)
 
 
 def make_splits(index: Index, settings: SplitSettings) -> list[Split]:
@@ -100,7 +108,7 @@ def _read_split(
         raise InputError("split=file needs split.path=FILE")
     with blaming(path):
         try:
-            split = Listed.model_validate_json(path.read_text("utf-8-sig"))
+            split = Listed.model_validate_json(path.read_text("utf-8-sig")).spelt_as(subjects)
         except (ValidationError, UnicodeDecodeError):
             raise InputError("a split is JSON with lists of subjects: train, val, test") from None
         listed = Counter(split.train + split.val + split.test)
@@ -111,5 +119,5 @@ def _read_split(
         if not split.test:
             raise InputError("it lists no test subject")
     if split.val:
-        return Split(**split.model_dump())
+        return split
     return _with_validation(rng.permutation(split.train).tolist(), list(split.test), val)

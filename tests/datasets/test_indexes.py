@@ -67,7 +67,7 @@ def test_a_second_take_does_not_make_a_subject_complete():
     assert index_of("bosphorus", *names, complete_subjects=True).subjects == ["bs001"]
 
 
-def test_bu4dfe_uses_the_frames_furthest_from_the_first_whatever_the_heads_pose():
+def test_bu4dfe_uses_the_frames_furthest_from_neutral_whatever_the_heads_pose():
     model, rng = load_head_model(), np.random.default_rng(0)
     jaw = model.expression[model.expression_names.index("jawOpen")]
     (folder := Path("set/F001/Surprise")).mkdir(parents=True)
@@ -85,11 +85,11 @@ def test_bu4dfe_uses_the_frames_furthest_from_the_first_whatever_the_heads_pose(
 
 
 def test_a_folder_names_subjects_only_when_told_how():
-    names = "Happy/ann/1.obj", "sad/bob/1.ply", "sad/bob/1.jpg", "contempt/ann/1.obj"
+    names = "Happy/ann/1.obj", "sad/ann/1.ply", "sad/ann/1.jpg", "contempt/ann/1.obj"
     assert [r.subject for r in index_of("folder", *names).records] == [None, None]
     index = index_of("folder", subject_pattern="^([^/]+)/")
-    assert facts(index) == [("ann", "happiness", None, False), ("bob", "sadness", None, False)]
-    assert index.skipped == {"outside the emotions' folders": 1}
+    assert facts(index) == [("ann", "happiness", None, False), ("ann", "sadness", None, False)]
+    assert index.skipped == {"in the folder contempt, which names no emotion": 1}
     with pytest.raises(InputError, match="1.obj: subject_pattern .* finds no subject"):
         index_of("folder", subject_pattern=r"s\d+")
 

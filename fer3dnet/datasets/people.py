@@ -1,0 +1,84 @@
+"""Knowing a person again, however their scans are listed."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from fer3dnet.core.cache import digest
+from fer3dnet.core.errors import InputError
+from fer3dnet.datasets.licensed import licensed_subject
+from fer3dnet.datasets.records import Index, Record
+
+
+def plain_name(name: str) -> str:
+    """Return one spelling for names that look alike: in NFKC, with plain spaces."""
+    visible = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
+    return " ".join(unicodedata.normalize("NFKC", visible).split())
+
+
+def spelt_one_way(records: Collection[Record]) -> list[Record]:
+    """Give each subject their first spelling, or one person could be on both sides of a split.
+
+    Raises:
+        InputError: Two names differ only in letter case, and so may or may not be one person.
+    """
+    firsts: dict[str, str] = {}
+    spellings: dict[str | None, str] = {}
+    for name in sorted({record.subject for record in records if record.subject}):
+        first = spellings[name] = firsts.setdefault(_folded(name), name)
+        if plain_name(first) != plain_name(name):
+            raise InputError(
+                f"the subjects {first!r} and {name!r} differ only in letter case; "
+                "spell one person one way, and give two people different names"
+            )
+    return [replace(record, subject=spellings.get(record.subject)) for record in records]
+
+
+def person_fingerprints(index: Index, is_demo: bool) -> dict[Path, set[str]]:
+    """Hash each way in which a scan of one set says who it shows. Checkpoints store these.
+
+    A licensed set's file names mean the same people in every copy, and so do the demo's. Any
+    other name holds only in the scan's folder, and in a folder of that name that is theirs alone.
+    """
+    folders = _real_folders(index)
+    owners: dict[Path, set[str | None]] = defaultdict(set)
+    for record in index.records:
+        for folder in folders[record.path]:
+            owners[folder].add(record.subject)
+
+    def facts(record: Record) -> list[tuple[object, ...]]:
+        found: list[tuple[object, ...]] = []
+        above = folders[record.path]
+        if licensed := licensed_subject(record.path):
+            place = "demo" if is_demo else above[0]
+            found.append((place, licensed[1]) if index.simulated else licensed)
+        if name := record.subject:
+            found += [(above[0], name), (above[0], _folded(name))]
+            own = (folder for folder in above if owners[folder] == {name})
+            found += [(folder,) for folder in own if _folded(folder.name) == _folded(name)]
+        return found
+
+    return {record.path: {_hashed(*fact) for fact in facts(record)} for record in index.records}
+
+
+def folder_fingerprints(index: Index) -> dict[Path, set[str]]:
+    """Hash the folders above each scan, of which one may be known as a person's own."""
+    return {path: set(map(_hashed, above)) for path, above in _real_folders(index).items()}
+
+
+def _real_folders(index: Index) -> dict[Path, list[Path]]:
+    """List the folders above each scan, innermost first, as they are without links."""
+    real = {folder: folder.resolve() for folder in {r.path.parent for r in index.records}}
+    return {r.path: [real[r.path.parent], *real[r.path.parent].parents] for r in index.records}
+
+
+def _folded(name: str) -> str:
+    return plain_name(name).casefold()
+
+
+@cache
+def _hashed(*fact: object) -> str:
+    return digest(*fact)[:16]

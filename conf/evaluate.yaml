@@ -1,4 +1,4 @@
-# With neither data nor cross, the sets are those that the checkpoint was trained and tested with.
+# With neither data nor cross, the checkpoint is scored on the very scans that its own run was.
 defaults:
   - common
   - data: none
@@ -6,3 +6,5 @@ defaults:
   - _self_
 
 checkpoint: ???  # A .ckpt file or a run folder.
+eval:
+  landmarks: null  # If null, as in the run when its own scans are scored, and else auto.

@@ -9,7 +9,7 @@ label: paper ${size.name}  # What compare calls the method.
 training:
   loss: binary  # binary is cross-entropy of each class after the softmax; or cross_entropy.
   label_smoothing: 0  # For cross_entropy.
-  calibrate: false  # Whether to fit the temperature of the probabilities on validation.
+  calibrate: true  # Whether to fit the temperature of the probabilities on validation.
   keep: best  # Which weights become best.ckpt: the best on validation, or the last.
   weight_decay: 0.5
   warm_up: 0.05  # The share of the steps over which the learning rate rises.

@@ -6,7 +6,15 @@ from functools import cache
 
 import numpy as np
 
-from fer3dnet.baseline.fusion import LENGTHS, Descriptor, Joined, Method, fused, needs_texture
+from fer3dnet.baseline.fusion import (
+    LENGTHS,
+    Descriptor,
+    Joined,
+    Method,
+    calibrated,
+    fused,
+    needs_texture,
+)
 from fer3dnet.baseline.svm import Svm, Tuning, fit_svm, squared_distances, tune_svm
 from fer3dnet.core.arrays import Array, Floats, Indices, Mask
 from fer3dnet.core.errors import InputError
@@ -38,16 +46,22 @@ class Machine:
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """A method's SVMs, and the (rows, values) descriptors of the scans that they learnt from."""
+    """A method's SVMs.
+
+    Attributes:
+        vectors: The (rows, values) descriptors of the scans that they learnt from.
+        temperatures: (2,) that calibrate the scores of scans with a texture, and without.
+    """
 
     method: Method
     machines: Mapping[Joined, Machine]
     vectors: Mapping[Descriptor, Floats]
+    temperatures: Floats
 
-    def scores(
+    def probabilities(
         self, described: Sequence[Mapping[str, Array]], classes: int, network: Floats | None
     ) -> Floats:
-        """Return the (n, classes) fused scores of new scans."""
+        """Return the (n, classes) probabilities of new scans."""
 
         @cache
         def distances(name: Descriptor) -> Floats:
@@ -56,7 +70,8 @@ class Classifier:
         def of(joined: Joined) -> Floats:
             return self.machines[joined].scores(np.sum([*map(distances, joined)], 0), classes)
 
-        return fused(self.method, of, _textured(described), network)
+        textured = _textured(described)
+        return calibrated(fused(self.method, of, textured, network), textured, self.temperatures)
 
 
 class Corpus:

@@ -9,7 +9,7 @@ import numpy as np
 from fer3dnet.baseline.corpus import Corpus, Machine
 from fer3dnet.baseline.fusion import Joined
 from fer3dnet.baseline.svm import Tuning
-from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.arrays import Floats
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.splits import Split
 
@@ -38,18 +38,14 @@ class Answers:
 
     Attributes:
         tested: (n, classes) scores of each fold's test scans in turn.
-        held_out: (corpus, classes) scores from the first fold's tuning; NaN for other scans.
+        held_out: For each fold's `tune`, the (corpus, classes) scores of that cross-validation,
+            with NaN for other scans.
         final: The SVM that is kept.
     """
 
     tested: Floats
-    held_out: Floats
+    held_out: Mapping[tuple[str, ...], Floats]
     final: Machine
-
-
-def tested_rows(corpus: Corpus, folds: Sequence[Fold]) -> Indices:
-    """Return each fold's test scans in turn."""
-    return np.concatenate([corpus.rows(fold.test) for fold in folds])
 
 
 def run_folds(
@@ -81,7 +77,7 @@ def run_folds(
     return {
         joined: Answers(
             np.concatenate([*islice(tested, len(folds))]),
-            tuned[joined, folds[0].tune][1],
+            {fold.tune: tuned[joined, fold.tune][1] for fold in folds},
             train(joined, final, folds[0].tune),
         )
         for joined in kinds

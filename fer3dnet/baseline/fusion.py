@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import softmax
 
 from fer3dnet.core.arrays import Floats, Mask
 
@@ -59,3 +60,17 @@ def fused(
         shape = np.mean([scores(each) for each in method.without_texture.machines], 0)
         result = np.where(textured[:, None], result, shape)
     return result if network is None else (result + network) / 2
+
+
+def log_scores(scores: Floats) -> Floats:
+    """Return fused scores as logits. A class that no SVM learnt scores 0, which has no log."""
+    return np.log(scores.clip(1e-12))
+
+
+def calibrated(scores: Floats, textured: Mask, temperatures: Floats) -> Floats:
+    """Turn (n, classes) fused scores into probabilities, changing no verdict.
+
+    The (2,) or (2, n) `temperatures` are for scans with a texture, and for those without.
+    """
+    own = np.where(textured, temperatures[0], temperatures[1])
+    return softmax(log_scores(scores) / own[:, None], 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,19 +10,34 @@ from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.baseline.corpus import Classifier, Corpus, stacked
 from fer3dnet.baseline.descriptors import THE_49, Describer, Face
 from fer3dnet.baseline.faces import described, learnt_cascade
-from fer3dnet.baseline.folds import Fold, run_folds, tested_rows
-from fer3dnet.baseline.fusion import Descriptor, Method, fused, needs_texture
+from fer3dnet.baseline.folds import Fold, run_folds
+from fer3dnet.baseline.fusion import (
+    Descriptor,
+    Method,
+    calibrated,
+    fused,
+    log_scores,
+    needs_texture,
+)
 from fer3dnet.baseline.methods import tabled_methods
 from fer3dnet.baseline.ranking import ranked_landmarks, weak_inputs
 from fer3dnet.baseline.settings import MethodSettings
-from fer3dnet.core.arrays import Array, Floats, Indices
+from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.cache import Cache
+from fer3dnet.core.calibration import fitted_temperature
 from fer3dnet.core.emotions import EMOTIONS, emotions_among
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.prepare import Prepared
 
 RANKED: tuple[Descriptor, ...] = ("hsog", "meshhos")
+
+
+class Helper(NamedTuple):
+    """A network's (faces, classes) probabilities, and the subjects that it was trained on."""
+
+    probabilities: Floats
+    trained: Collection[str]
 
 
 class Study:
@@ -59,7 +74,7 @@ class Study:
             raise InputError("training needs usable scans of at least two emotions")
 
         self.describer = self._describer()
-        self._described = self.describe(faces.items)
+        self._described = described(faces.items, self.describer, cache)
         methods = [self.method, self.method.without_texture]
         methods += tabled_methods(self.method.descriptors)
         kinds = list(dict.fromkeys(joined for method in methods for joined in method.machines))
@@ -70,24 +85,26 @@ class Study:
             [str(record.subject) for record in records],
             len(self.classes),
         )
-        self.tuned, self.tested = self.corpus.rows(folds[0].tune), tested_rows(self.corpus, folds)
+        self._tested = [self.corpus.rows(fold.test) for fold in folds]
+        self.tuned, self.tested = self.corpus.rows(folds[0].tune), np.concatenate(self._tested)
         if not len(self.tested):
             raise InputError("no test scan can be used")
         self._answers = run_folds(self.corpus, kinds, folds, final, settings.tuning_folds)
 
-    def describe(self, faces: Sequence[Face]) -> list[Mapping[str, Array]]:
-        """Return the landmarks and descriptors of any faces."""
-        return described(faces, self.describer, self.cache)
-
-    def test_scores(self, network: Floats | None) -> Floats:
-        """Return the method's scores of the `tested` rows, perhaps fused with a network's."""
+    def test_probabilities(self, helper: Helper | None) -> Floats:
+        """Return the answers on the `tested` rows, each calibrated on its fold's tuning."""
         textured = self.corpus.textured[self.tested]
-        return fused(self.method, lambda joined: self._answers[joined].tested, textured, network)
+        network = helper.probabilities[self.tested] if helper else None
+        scores = fused(self.method, lambda joined: self._answers[joined].tested, textured, network)
+        fitted = {tune: self._temperatures(tune, helper) for tune in {f.tune for f in self.folds}}
+        each = np.repeat([fitted[fold.tune] for fold in self.folds], [*map(len, self._tested)], 0)
+        return calibrated(scores, textured, each.T)
 
-    def held_out_scores(self) -> Floats:
-        """Return the method's scores of the `tuned` rows, from their cross-validation."""
-        scores = fused(self.method, lambda j: self._answers[j].held_out, self.corpus.textured)
-        return scores[self.tuned]
+    def held_out_probabilities(self) -> Floats:
+        """Return the SVMs' answers on the `tuned` rows, from their cross-validation."""
+        tune, textured = self.folds[0].tune, self.corpus.textured
+        scores = self._held_out(tune, textured)[self.tuned]
+        return calibrated(scores, textured[self.tuned], self._temperatures(tune, None))
 
     def complete_answers(self, method: Method) -> tuple[Indices, Floats]:
         """Return the labels and a method's scores of those tested scans that have all it needs."""
@@ -95,7 +112,7 @@ class Study:
         scores = fused(method, lambda joined: self._answers[joined].tested[usable], usable[usable])
         return self.corpus.labels[self.tested][usable], scores
 
-    def classifier(self) -> Classifier:
+    def classifier(self, helper: Helper | None) -> Classifier:
         """Return the SVMs that are kept, with the descriptors of their training scans alone."""
         kinds = dict.fromkeys(self.method.machines + self.method.without_texture.machines)
         rows = self.corpus.rows(self.final)
@@ -103,7 +120,9 @@ class Study:
         machines = {j: replace(m, rows=np.searchsorted(rows, m.rows)) for j, m in finals.items()}
         own = [self._described[row] for row in rows]
         vectors = {name: stacked(own, name) for joined in kinds for name in joined}
-        return Classifier(self.method, machines, vectors)
+        return Classifier(
+            self.method, machines, vectors, self._temperatures(self.folds[0].tune, helper)
+        )
 
     def ranked_landmarks(self) -> dict[Descriptor, dict[str, Indices]]:
         """Return the best of the 49 landmarks for each emotion, among the `final` subjects."""
@@ -174,6 +193,23 @@ class Study:
     def _seen_by_landmarks(self) -> int:
         tested = {subject for fold in self.folds for subject in fold.test}
         return len(tested.intersection(self.outside)) if self.describer.cascade else 0
+
+    def _held_out(
+        self, tune: tuple[str, ...], textured: Mask, network: Floats | None = None
+    ) -> Floats:
+        return fused(self.method, lambda j: self._answers[j].held_out[tune], textured, network)
+
+    def _temperatures(self, tune: tuple[str, ...], helper: Helper | None) -> Floats:
+        """Fit both on the held-out scores of a tuning, without those whom a helper learnt from."""
+        rows, network = self.corpus.rows(tune), None
+        if helper and len(unseen := self.corpus.rows({*tune} - {*helper.trained})):
+            rows, network = unseen, helper.probabilities
+
+        def fitted(textured: Mask) -> float:
+            logits = log_scores(self._held_out(tune, textured, network)[rows])
+            return fitted_temperature(logits, self.corpus.labels[rows])
+
+        return np.array([fitted(self.corpus.textured), fitted(np.zeros_like(self.corpus.textured))])
 
     def _describer(self) -> Describer:
         cascade = None

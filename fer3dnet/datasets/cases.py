@@ -1,8 +1,10 @@
 """Labelled faces on which a network is scored."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.errors import InputError
 from fer3dnet.datasets.mapped import surface_maps
+from fer3dnet.datasets.prepare import Prepared
 from fer3dnet.datasets.records import Index, Record
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.synthesis.synthetic import SyntheticSet
@@ -32,7 +35,9 @@ class Cases:
         simulated: Whether the scans come from a simulator.
         shares_subjects: Whether these people are also in the training faces.
         skipped: How many scans were left out on purpose, by reason.
-        failures: The scans that could not be used.
+        left_out: Those of them whose person or class the score had to leave out.
+        failures: The scans that could not be used, and why. They count as wrong answers.
+        contents: The hash of each file that has one, by name.
     """
 
     names: Sequence[str]
@@ -42,7 +47,9 @@ class Cases:
     simulated: bool
     shares_subjects: bool = False
     skipped: Counter[str] = field(default_factory=Counter)
-    failures: Sequence[InputError] = ()
+    left_out: Sequence[Record] = ()
+    failures: Sequence[tuple[Record, InputError]] = ()
+    contents: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,9 +63,13 @@ class ImageCases(Cases):
 
 
 def labelled_cases(
-    index: Index, records: Sequence[Record], failures: Sequence[InputError], classes: Sequence[str]
+    index: Index,
+    errors: Mapping[Record, InputError],
+    classes: Sequence[str],
+    contents: Mapping[Path, str],
 ) -> Cases:
-    """Return those records of an index that could be used."""
+    """Return the scans of an index, in its order. Those with `errors` become its failures."""
+    records = [record for record in index.records if record not in errors]
     return Cases(
         [str(record.path) for record in records],
         [record.subject for record in records],
@@ -66,8 +77,16 @@ def labelled_cases(
         [record.level for record in records],
         index.simulated,
         skipped=index.skipped,
-        failures=failures,
+        left_out=index.left_out,
+        failures=[(record, errors[record]) for record in index.records if record in errors],
+        contents={str(path): content for path, content in contents.items()},
     )
+
+
+def errors_of(records: Sequence[Record], prepared: Prepared[Any]) -> dict[Record, InputError]:
+    """Say why each record that was to be prepared failed. An error may name another file."""
+    usable = set(prepared.records)
+    return dict(zip((r for r in records if r not in usable), prepared.failures, strict=True))
 
 
 def surface_images(surfaces: Sequence[Surface], view: View, cache: Cache) -> Images:

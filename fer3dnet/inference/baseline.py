@@ -48,10 +48,13 @@ class Baseline(Predictor[Described]):
         describer: Describer,
         classifier: Classifier,
         network: Recogniser | None,
+        provenance: dict[str, Any],
     ) -> None:
+        """The `provenance` is plain values that say how it was trained, and on whom."""
         textures = bool(describer.cascade) or needs_texture(classifier.method.descriptors)
         super().__init__(classes, anchors, textures)
         self.describer, self.classifier, self.network = describer, classifier, network
+        self.provenance = provenance
 
     def input_of(self, scan: Scan, surface: Surface) -> Described:
         """Return a posed scan's descriptors, and the network's `image` of it."""
@@ -59,20 +62,21 @@ class Baseline(Predictor[Described]):
         return found | ({"image": self.network.input_of(scan, surface)} if self.network else {})
 
     def classify(self, inputs: Sequence[Described]) -> Floats:
-        """Return the (n, classes) fused scores. Scans without texture are judged by their shape."""
+        """Return the (n, classes) probabilities. Scans without texture are judged by shape."""
         if lacking := self.textures * sum("sift" not in each for each in inputs):
             log.warning(
                 "%d of %d scans have no texture, and are judged by shape", lacking, len(inputs)
             )
         helped = self.network.classify([d["image"] for d in inputs]) if self.network else None
-        return self.classifier.scores(inputs, len(self.classes), helped)
+        return self.classifier.probabilities(inputs, len(self.classes), helped)
 
-    def save(self, path: Path, provenance: dict[str, Any]) -> None:
+    def save(self, path: Path) -> None:
         """Write a checkpoint of tensors and plain values."""
         classifier, cascade, network = self.classifier, self.describer.cascade, self.network
         stored = {
             "descriptors": list(classifier.method.descriptors),
             "fusion": classifier.method.fusion,
+            "temperatures": classifier.temperatures.tolist(),
             "cascade": cascade and as_tensors(cascade),
             "landmark_net": self.describer.landmark_net.state_dict(),
             "vectors": {name: torch.tensor(rows) for name, rows in classifier.vectors.items()},
@@ -87,7 +91,7 @@ class Baseline(Predictor[Described]):
             "format_version": FORMAT_VERSION,
             "classes": list(self.classes),
             "anchors": as_tensors(self.anchors),
-            "provenance": provenance,
+            "provenance": self.provenance,
             BASELINE: stored,
         }
         write_checkpoint(path, {SECTION: section})
@@ -108,6 +112,7 @@ def stored_baseline(content: dict[str, Any], device: torch.device) -> Baseline:
         tuple(section["classes"]),
         Anchors(**as_arrays(section["anchors"])),
         Describer(cascade, landmark_net_of(stored["landmark_net"])),
-        Classifier(method, machines, vectors),
+        Classifier(method, machines, vectors, np.array(stored["temperatures"])),
         stored["network"] and Recogniser(*trained_network(stored["network"]), device),
+        section["provenance"],
     )

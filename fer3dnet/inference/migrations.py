@@ -3,7 +3,8 @@
 Each step takes the plain values of one format, and returns those of the following one.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 Stored = dict[str, Any]
@@ -18,6 +19,23 @@ def upgraded_checkpoint(section: Stored) -> Stored:
 def upgraded_run(state: Stored) -> Stored:
     """Return the content of a run.json, as of today."""
     return _upgraded(state, {1: _run_to_2, 2: _run_to_3})
+
+
+def upgraded_metrics(metrics: Stored) -> Stored:
+    """Return the content of a metrics.json, as of today. Its scores stay as they were."""
+    return _upgraded(metrics, {1: _metrics_to_2, 2: _metrics_to_3})
+
+
+def upgraded_predictions(rows: Iterable[Stored], classes: Sequence[str]) -> Iterator[Stored]:
+    """Yield the rows of a predictions.csv, as of today.
+
+    Before format 3, a scan that failed had no subject or class. So that it can count as wrong,
+    each stands for a person of its own, and they take the classes in turn.
+    """
+    truths = cycle(classes)
+    for row in rows:
+        guessed = {} if row["truth"] else {"subject": row["file"], "truth": next(truths)}
+        yield {"content": "", "fold": "", **row, **guessed}
 
 
 def _upgraded(stored: Stored, steps: Steps) -> Stored:
@@ -62,3 +80,25 @@ def _run_to_3(state: Stored) -> Stored:
     Its `paper` recipe did not calibrate. That changes no weight, so such a run is still the same.
     """
     return state | {"code": ["before 0.3.0"], "may_differ": ["training.calibrate"]}
+
+
+def _metrics_to_2(metrics: Stored) -> Stored:
+    """Format 1 asked about no scan twice."""
+    return _with_parts(metrics, lambda part: {"distinct": part["count"], **part})
+
+
+def _metrics_to_3(metrics: Stored) -> Stored:
+    """Format 2 kept failures out of its scores, and did not name those whom it left out."""
+
+    def completed(part: Stored) -> Stored:
+        reasons = "of subjects whom the network has seen", "of untrained emotions"
+        scans = sum(part["skipped"].get(reason, 0) for reason in reasons)
+        left_out: Stored = {"scans": scans, "subjects": [], "classes": []}
+        return part | {"failed_by_class": [], "left_out": left_out}
+
+    return _with_parts(metrics, completed)
+
+
+def _with_parts(metrics: Stored, step: Callable[[Stored], Stored]) -> Stored:
+    parts = metrics.keys() & {"val", "test", "cross"}
+    return metrics | {part: step(metrics[part]) for part in parts}

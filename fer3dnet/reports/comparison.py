@@ -1,162 +1,190 @@
-"""Runs side by side, as in the paper's Table 2."""
+"""Methods side by side, as in the paper's Table 2."""
 
-import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.cluster.hierarchy import DisjointSet
 
-from fer3dnet.core.arrays import Floats
-from fer3dnet.core.files import csv_text
-from fer3dnet.core.settings import differing_settings, flattened
-
-Table = list[list[str]]
+from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.reports.answers import numbered, outcomes_of
+from fer3dnet.reports.intervals import (
+    Difference,
+    Estimate,
+    Outcomes,
+    estimate_score,
+    paired_difference,
+)
+from fer3dnet.reports.metrics import SCORES, Score, confusion_matrix
+from fer3dnet.reports.results import all_left_out, describe_interval, describe_left_out
+from fer3dnet.reports.runs import Run, named_methods
+from fer3dnet.reports.tables import Table
 
 _SET_NAMES = {"bu3dfe": "BU-3DFE", "bu4dfe": "BU-4DFE", "bosphorus": "Bosphorus"}
-# Runs that differ only in these are repeats of one method.
-_REPEATS = ("seed", "split.seed", "split.only", "scans", "subjects", "textures", "weights")
-_CONDITIONS = ("data.", "pool.", "cross.", "split.", "eval.")
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "±": r"$\pm$",
-    **{sign: f"${sign}$" for sign in "<>|"},
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-}
 
 
-@dataclass(frozen=True)
-class Run:
-    """A finished training: the settings that identify it, its metrics.json and its split.json."""
+@dataclass(eq=False)
+class Row:
+    """A method on one set.
 
-    settings: Mapping[str, Any]
-    metrics: Mapping[str, Any]
-    split: Mapping[str, Any]
-    label: str = "fer3dnet"
-    overrides: Sequence[str] = ()
+    Attributes:
+        part: Whether the set is its `test` or its `cross`.
+        std: Of the seeds' own scores, if there are several.
+        reference: The earlier row from which `difference` is taken; None if it is a reference.
+    """
 
-    @cached_property
-    def method(self) -> dict[str, Any]:
-        """The settings that its repeats share."""
-        return {k: v for k, v in flattened(self.settings).items() if k not in _REPEATS}
+    method: str
+    part: str
+    runs: Sequence[Run]
+    outcomes: Outcomes
+    estimate: Estimate
+    std: float | None
+    reference: "Row | None" = None
+    difference: Difference | None = None
 
     @property
-    def pairing(self) -> str:
-        """Equal for runs with the same scans, people and seed, whose scores can be subtracted."""
-        trainings = self.metrics.get("trainings", 1)
-        return repr((self.settings["scans"], self.settings.get("seed"), self.split, trainings))
+    def subjects(self) -> int:
+        """How many named people it covers."""
+        return len({*self.outcomes.people.tolist()} - {-1})
+
+    @property
+    def failed(self) -> int:
+        """How many of its answers are failures."""
+        return int(np.sum(self.outcomes.predicted == self.outcomes.classes))
+
+    @property
+    def left_out(self) -> dict[str, Any]:
+        """The scans, people and classes that its runs did not score."""
+        return all_left_out([run.metrics[self.part] for run in self.runs])
 
 
-def comparison_table(runs: Sequence[Run], metric: str) -> Table:
-    """Return a header, and a row for each method on each set that it was tested on."""
-    methods = _methods(runs)
+def compared(runs: Sequence[Run], metric: str) -> list[Row]:
+    """Return a row for each method on each set, paired with the first that shares scans with it."""
+    score, methods = SCORES[metric], named_methods(runs)
+    groups = {
+        (name, part): tested
+        for part in ("test", "cross")
+        for name, each in methods.items()
+        if (tested := [run for run in each if part in run.answers])
+    }
+    rows: list[Row] = []
+    for (name, part), outcomes in zip(groups, _outcomes(groups), strict=True):
+        estimate, std = estimate_score(outcomes, score), _std_of_seeds(outcomes, score)
+        row = Row(name, part, groups[name, part], outcomes, estimate, std)
+        references = [other for other in rows if not other.reference and other.method != name]
+        for other in sorted(references, key=lambda other: other.part != part):
+            if difference := paired_difference(outcomes, other.outcomes, score):
+                row.reference, row.difference = other, difference
+                break
+        rows.append(row)
+    return rows
+
+
+def text_table(rows: Sequence[Row], metric: str) -> Table:
+    """Lay the rows out for people, under a header."""
     table = [[
-        "Method", "Dataset", "Expressions", "Train:test", "Runs",
-        f"{metric.replace('_', ' ').capitalize()}, %", "95% interval", "Paired difference",
+        "Method", "Dataset", "Expressions", "Train:test", "Runs", _title(metric), "95% interval",
+        "Paired difference", "p", "Subjects", "Answers", "Failed", "Left out",
     ]]  # fmt: skip
-    for part in ("test", "cross"):
-        scored = {label: [r for r in each if part in r.metrics] for label, each in methods.items()}
-        scored = {label: each for label, each in scored.items() if each}
-        reference: dict[str, float] = {}
-        for label, each in scored.items():
-            scores = np.array([100 * run.metrics[part][metric] for run in each])
-            paired = {run.pairing: score for run, score in zip(each, scores, strict=True)}
-            gaps = np.array([paired[key] - reference[key] for key in paired if key in reference])
-            spread = f" ± {scores.std(ddof=1):.1f}" if len(scores) > 1 else ""
-            own = each[0].metrics[part]["intervals"]
-            interval = _interval(scores) or (_span(100 * np.array(own[metric])) if own else "")
-            difference = f"{gaps.mean():+.1f}" if len(gaps) else "" if reference else "reference"
-            table.append([
-                label, *_setting(each[0], part), str(len(each)), f"{scores.mean():.1f}{spread}",
-                interval, difference + (f" ({_interval(gaps)})" if len(gaps) > 1 else ""),
-            ])  # fmt: skip
-            reference = reference or paired
+    for row in rows:
+        dataset, classes, share = _setting(row)
+        value, interval = row.estimate
+        table.append([
+            row.method, dataset, f"{classes}E", f"{share}:{100 - share}", str(len(row.runs)),
+            f"{100 * value:.1f}" + ("" if row.std is None else f" ± {100 * row.std:.1f}"),
+            describe_interval(interval) if interval else "",
+            *_describe_difference(row, rows),
+            str(row.subjects or ""), f"{len(row.outcomes.scans):,}", f"{row.failed:,}",
+            describe_left_out(row.left_out) if row.left_out["scans"] else "0",
+        ])  # fmt: skip
     return table
 
 
-def _methods(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Group the repeats of each method, and name it by what tells it from the others."""
-    groups: dict[int, list[Run]] = defaultdict(list)
-    methods = [run.method for run in runs]
-    for run in runs:
-        groups[methods.index(run.method)].append(run)
-    # Repeats may be labelled more or less fully, by different releases.
-    firsts = [max(each, key=lambda run: len(run.label)) for each in groups.values()]
-    named: dict[str, list[Run]] = defaultdict(list)
-    for run, each in zip(firsts, groups.values(), strict=True):
-        named[_name(run, firsts)] += each
-    return named
+def number_table(rows: Sequence[Row], metric: str) -> list[list[object]]:
+    """Lay the rows out for programs: each figure is a number in a column of its own, or empty."""
+
+    def percent(estimate: Estimate | None) -> list[float | None]:
+        values = [estimate.value, *(estimate.interval or [None] * 2)] if estimate else [None] * 3
+        return [value and round(100 * value, 4) for value in values]
+
+    table: list[list[object]] = [[
+        "Method", "Dataset", "Expressions", "Train, %", "Runs", _title(metric), "Low", "High",
+        "Std of seeds", "Reference", "Paired difference", "Difference low", "Difference high", "p",
+        "Paired scans", "Subjects", "Answers", "Failed",
+        "Scans left out", "Subjects left out", "Classes left out",
+    ]]  # fmt: skip
+    for row in rows:
+        difference, left_out = row.difference, row.left_out
+        table.append([
+            row.method, *_setting(row), len(row.runs), *percent(row.estimate),
+            row.std and round(100 * row.std, 4), row.reference and row.reference.method,
+            *percent(difference and difference.estimate),
+            difference and difference.p_value, difference and difference.scans,
+            row.subjects, len(row.outcomes.scans), row.failed,
+            left_out["scans"], len(left_out["subjects"]), len(left_out["classes"]),
+        ])  # fmt: skip
+    return table
 
 
-def _name(run: Run, methods: Sequence[Run]) -> str:
-    alike = [other for other in methods if other.label == run.label]
-    within = differing_settings([other.method for other in alike])
-    words = [
-        f"{name}={value}"
-        for name, value in run.method.items()
-        if name in within
-        or (
-            name.startswith(_CONDITIONS)
-            and any(m.method.get(name, value) != value for m in methods)
+def _outcomes(groups: Mapping[tuple[str, str], Sequence[Run]]) -> Iterator[Outcomes]:
+    """Yield the answers of each method's part, with scans, people and seeds numbered alike."""
+    listed = [(n, run, part) for n, ((_, part), runs) in enumerate(groups.items()) for run in runs]
+    aliases, same = [names for _, run, part in listed for names in run.aliases(part)], DisjointSet()
+    for names in dict.fromkeys(aliases):
+        for name in names:
+            same.add(name)
+            same.merge(names[0], name)
+    whole = outcomes_of([a for _, run, part in listed for a in run.answers[part]], EMOTIONS)
+    counts = [len(run.answers[part]) for _, run, part in listed]
+    seeds = np.repeat(numbered(run.seed for _, run, _ in listed), counts)
+    owners = np.repeat([number for number, _, _ in listed], counts)
+    scans = numbered(same[names[0]] for names in aliases)
+    for number in range(len(groups)):
+        own = owners == number
+        yield Outcomes(
+            scans[own],
+            whole.people[own],
+            seeds[own],
+            whole.labels[own],
+            whole.predicted[own],
+            whole.classes,
         )
-    ]
-    if len(alike) == len(methods) and words:
-        return " ".join(words)
-    # Methods of other labels differ in too much to list, so the user's own changes stand for it.
-    own = [
-        word
-        for word in run.overrides
-        if word.partition("=")[0] not in within
-        and (len(methods) == 1 or any(word not in other.overrides for other in methods))
-    ]
-    return " ".join([run.label, *own, *words])
 
 
-def _setting(run: Run, part: str) -> list[str]:
+def _std_of_seeds(outcomes: Outcomes, score: Score) -> float | None:
+    scores = [
+        score(confusion_matrix(outcomes.labels[own], outcomes.predicted[own], outcomes.classes))
+        for own in outcomes.seeds == np.unique(outcomes.seeds)[:, None]
+    ]
+    return float(np.std(scores, ddof=1)) if len(scores) > 1 else None
+
+
+def _describe_difference(row: Row, rows: Sequence[Row]) -> tuple[str, str]:
+    """Write a row's difference and its p-value."""
+    if not row.difference or not row.reference:
+        return "reference" if any(other.reference is row for other in rows) else "", ""
+    (value, interval), p_value, scans = row.difference
+    text = f"{100 * value:+.1f}" + (f" ({describe_interval(interval)})" if interval else "")
+    if row.reference.method != rows[0].method:
+        text += f" from {row.reference.method}"
+    if any(scans < len(np.unique(each.outcomes.scans)) for each in (row, row.reference)):
+        text += f" on {scans:,} shared scans"
+    return text, "" if p_value is None else "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
+def _title(metric: str) -> str:
+    return f"{metric.replace('_', ' ').capitalize()}, %"
+
+
+def _setting(row: Row) -> tuple[str, int, int]:
+    """Return the set's name, the number of classes, and the percentage that was not tested on."""
+    run, part = row.runs[0], row.part
     scores, data = run.metrics[part], run.settings["data" if part == "test" else "cross"]
     name = _SET_NAMES.get(data["kind"], data["kind"])
     name = f"simulated, {name} layout" if scores["simulated"] else name
     trained = len(run.split["train"]) + len(run.split["val"])
-    share = round(100 * trained / (trained + len(run.split["test"]))) if part == "test" else 0
+    share = trained / (trained + len(run.split["test"])) if part == "test" else 0
     if scores["shares_subjects"]:
-        name, share = (
-            f"{name}: synthetic faces, SHARED SUBJECTS",
-            round(100 * run.settings["split"]["train"]),
-        )
-    return [name, f"{len(run.metrics['classes'])}E", f"{share}:{100 - share}"]
-
-
-def _interval(values: Floats) -> str:
-    """Student's interval for the mean, or nothing for a single value."""
-    if len(values) < 2:
-        return ""
-    half = student.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
-    return _span(values.mean() + np.array([-half, half]))
-
-
-def _span(ends: Floats) -> str:
-    return f"{ends[0]:.1f} to {ends[1]:.1f}"
-
-
-def as_markdown(table: Table) -> str:
-    """Write a table in Markdown."""
-    rows = [[re.sub(r"([\\|<>*`\[\]])", r"\\\1", cell) for cell in row] for row in table]
-    rows.insert(1, ["---"] * len(table[0]))
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-def as_latex(table: Table) -> str:
-    """Write a table as a LaTeX tabular."""
-    header, *rows = (
-        " & ".join(c.translate(str.maketrans(_LATEX)) for c in row) + r" \\" for row in table
-    )
-    lines = [rf"\begin{{tabular}}{{{'l' * len(table[0])}}}", r"\hline", header, r"\hline", *rows]
-    return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
-
-
-TABLE_FORMATS = {".md": as_markdown, ".csv": csv_text, ".tex": as_latex}
+        name, share = f"{name}: synthetic faces, SHARED SUBJECTS", run.settings["split"]["train"]
+    return name, len(run.metrics["classes"]), round(100 * share)

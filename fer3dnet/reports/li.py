@@ -10,9 +10,9 @@ from fer3dnet.baseline.fusion import TITLES, Descriptor, Method
 from fer3dnet.baseline.methods import FUSIONS_OF_ALL, SUMMARISED, TABLES
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.render.raster import filled
-from fer3dnet.reports.comparison import Table, as_markdown
 from fer3dnet.reports.metrics import accuracy
 from fer3dnet.reports.pictures import picture_grid, png, show
+from fer3dnet.reports.tables import Table, as_markdown
 
 _REACH = 88  # How far from the nose tip the figure shows, in mm.
 
@@ -24,11 +24,12 @@ def li_tables(
 
     def matrix(method: Method) -> Table:
         counts = confusions[method]
-        shares = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
+        columns = [*classes, "failed"] if counts[:, -1].any() else classes
+        shares = 100 * counts[:, : len(columns)] / np.maximum(counts.sum(1, keepdims=True), 1)
         rows = [
             [name, *(f"{s:.2f}" for s in row)] for name, row in zip(classes, shares, strict=True)
         ]
-        return [[f"{method} ({100 * accuracy(counts):.2f})", *classes], *rows]
+        return [[f"{method} ({100 * accuracy(counts):.2f})", *columns], *rows]
 
     tables = {
         title: [matrix(method) for method in methods if method in confusions]

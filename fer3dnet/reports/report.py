@@ -12,7 +12,13 @@ from fer3dnet.datasets.cases import Images
 from fer3dnet.inference.recogniser import Recogniser
 from fer3dnet.reports.pages import write_page
 from fer3dnet.reports.pictures import curves_picture, saliency_picture
-from fer3dnet.reports.results import PART_TITLES, Result, describe_cases, describe_score
+from fer3dnet.reports.results import (
+    PART_TITLES,
+    Result,
+    confusion_table,
+    describe_cases,
+    describe_score,
+)
 
 MISTAKES = 6
 _PACKAGES = ("fer3dnet", "torch", "pytorch-lightning", "numpy", "scipy", "numba")
@@ -39,6 +45,7 @@ def write_report(
         curves=curves_picture(history) if history else None,
         config=config,
         versions={"Python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+        confusion_table=confusion_table,
         describe_cases=describe_cases,
         describe_score=describe_score,
         **sections,

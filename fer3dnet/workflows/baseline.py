@@ -1,20 +1,22 @@
 """`fer3dnet baseline`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fer3dnet.baseline.descriptors import Face
-from fer3dnet.baseline.faces import read_faces
+from fer3dnet.baseline.faces import described, read_faces
 from fer3dnet.baseline.methods import tabled_methods
-from fer3dnet.baseline.study import Study
-from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.baseline.study import Helper, Study
+from fer3dnet.core.arrays import Floats
 from fer3dnet.core.cache import Cache, digest
 from fer3dnet.core.emotions import emotions_among
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.files import write_bytes, write_json, write_text
-from fer3dnet.datasets.cases import Images, labelled_cases, surface_images
-from fer3dnet.datasets.records import Index
+from fer3dnet.core.files import write_bytes, write_text
+from fer3dnet.datasets.cases import Images, errors_of, surface_images
+from fer3dnet.datasets.prepare import Prepared
+from fer3dnet.datasets.records import Index, Record
 from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.inference.baseline import Baseline
@@ -25,8 +27,8 @@ from fer3dnet.reports.li import li_tables, ranking_picture, tables_page
 from fer3dnet.reports.metrics import confusion_matrix
 from fer3dnet.reports.results import Result, describe_cases, failure_counts
 from fer3dnet.workflows.baseline_plan import check_helper, planned, seen_by
-from fer3dnet.workflows.evaluate import weights_digest, write_scores
 from fer3dnet.workflows.run_folder import RunFolder
+from fer3dnet.workflows.scoring import weights_digest, write_scores
 from fer3dnet.workflows.sets import SEEN, Sets
 from fer3dnet.workflows.settings import BaselineSettings
 
@@ -70,64 +72,76 @@ def baseline(settings: BaselineSettings) -> float:
 
     with folder.claimed():
         study = Study(faces, plan.folds, plan.outside, plan.final, options, sets.cache)
-        model = Baseline(classes, embedded_anchors(), study.describer, study.classifier(), network)
-        model.save(folder.path / BEST, sets.provenance(plan.learnt))
-        write_json(folder.path / "split.json", plan.splits[0].model_dump())
-        if len(plan.splits) > 1:
-            write_json(folder.path / "splits.json", [split.model_dump() for split in plan.splits])
-        results, notes = _own_results(study, model, sets, plan.splits), study.notes()
+        helper = _helper(network, faces, sets) if network else None
+        model = Baseline(
+            classes, embedded_anchors(), study.describer, study.classifier(helper), network,
+            sets.provenance(plan.learnt),
+        )  # fmt: skip
+        model.save(folder.path / BEST)
+        errors, notes = errors_of(records, faces), study.notes()
+        results = _own_results(study, helper, sets, plan.splits, errors)
         if others.records:
-            cases = labelled_cases(cross, others.records, others.failures, classes)
-            results["cross"] = Result(cases, _scores(study, model, others.items), classes)
+            results["cross"] = baseline_result(model, sets, "cross", cross, others)
             if lacking := model.textures * sum(face.photograph is None for face in others.items):
                 notes.append(f"{lacking:,} cross-dataset scans have no texture.")
-        _report(study, results, notes, sets, plan.splits[0])
+        failures = [error for record, error in errors.items() if record.subject in plan.final]
+        _report(study, results, notes, sets, plan.splits, failures)
     return folder.validation_score()
 
 
-def _own_results(
-    study: Study, model: Baseline, sets: Sets, splits: Sequence[Split]
-) -> dict[str, Result]:
-    faces, classes = study.faces, study.classes
-
-    def result(index: Index, rows: Indices, scores: Floats) -> Result:
-        records = [faces.records[row] for row in rows]
-        cases = labelled_cases(index, records, _failures(study, index), classes)
-        return Result(cases, scores, classes)
-
-    helped = None
+def baseline_result(
+    model: Baseline, sets: Sets, part: str, index: Index, faces: Prepared[Face]
+) -> Result:
+    """Return what `predict` would say of an index's faces, working through the cache."""
+    cases = sets.labelled(part, index, errors_of(index.records, faces), model.classes)
+    inputs = described(faces.items, model.describer, sets.cache)
     if model.network:
-        images = _images(model.network, faces.items, sets.cache)
-        helped = model.network.probabilities(len(faces.items), images)[study.tested]
+        images = _images(model.network, faces.items, sets.cache)(np.arange(len(inputs)))
+        inputs = [{**each, "image": image} for each, image in zip(inputs, images, strict=True)]
+    return Result(cases, model.classify(inputs), model.classes)
+
+
+def _own_results(
+    study: Study,
+    helper: Helper | None,
+    sets: Sets,
+    splits: Sequence[Split],
+    errors: Mapping[Record, InputError],
+) -> dict[str, Result]:
+    def result(part: str, index: Index, probabilities: Floats) -> Result:
+        cases = sets.labelled(part, index.of_emotions(study.classes), errors, study.classes)
+        return Result(cases, probabilities, study.classes)
+
+    tested = {name for fold in study.folds for name in fold.test}
     listed = sets.data.of_subjects({name for split in splits for name in split.test})
-    tested = listed.of_subjects({name for fold in study.folds for name in fold.test})
-    tuners, scores = sets.data.of_subjects(study.folds[0].tune), study.test_scores(helped)
+    listed = listed.leaving_out(lambda record: record.subject not in tested, SEEN)
+    asked = [record for fold in study.folds for record in listed.of_subjects(fold.test).records]
+    tuners = sets.data.of_subjects(study.folds[0].tune)
     return {
-        "val": result(tuners, study.tuned, study.held_out_scores()),
-        "test": result(listed.only(tested.records, SEEN), study.tested, scores),
+        "val": result("val", tuners, study.held_out_probabilities()),
+        "test": result("test", replace(listed, records=asked), study.test_probabilities(helper)),
     }
 
 
-def _scores(study: Study, model: Baseline, faces: Sequence[Face]) -> Floats:
-    """Return what `predict` would say of some faces, working through the cache."""
-    inputs = study.describe(faces)
-    if model.network:
-        images = _images(model.network, faces, study.cache)(np.arange(len(faces)))
-        inputs = [{**each, "image": image} for each, image in zip(inputs, images, strict=True)]
-    return model.classify(inputs)
+def _helper(network: Recogniser, faces: Prepared[Face], sets: Sets) -> Helper:
+    unseen = sets.unseen(sets.data, network.description.provenance["traces"]["train"])
+    probabilities = network.probabilities(
+        len(faces.items), _images(network, faces.items, sets.cache)
+    )
+    return Helper(probabilities, {*sets.data.subjects} - {*unseen.subjects})
 
 
 def _images(network: Recogniser, faces: Sequence[Face], cache: Cache) -> Images:
     return surface_images([face.surface for face in faces], network.description.view, cache)
 
 
-def _failures(study: Study, index: Index) -> list[InputError]:
-    paths = {record.path for record in index.records}
-    return [error for error in study.faces.failures if error.path in paths]
-
-
 def _report(
-    study: Study, results: dict[str, Result], notes: list[str], sets: Sets, split: Split
+    study: Study,
+    results: dict[str, Result],
+    notes: list[str],
+    sets: Sets,
+    splits: Sequence[Split],
+    failures: Sequence[InputError],
 ) -> None:
     folder, ranked = sets.settings.run_dir, study.ranked_landmarks()
     confusions = {}
@@ -135,9 +149,9 @@ def _report(
         labels, scores = study.complete_answers(method)
         if len(labels):
             confusions[method] = confusion_matrix(labels, scores.argmax(1), len(study.classes))
+            confusions[method][:, -1] = results["test"].metrics["failed_by_class"]
     tables = li_tables(confusions, study.classes)
     picture = ranking_picture(ranked, study.examples())
-    failures = _failures(study, sets.data.of_subjects(study.final))
     measured = f"Measured on {describe_cases(results['test'].metrics)}. Rows are the true emotion."
     write_text(folder / "tables.md", tables_page(tables, [measured, *notes[1:]]))
     write_bytes(folder / "landmarks.png", picture)
@@ -150,6 +164,5 @@ def _report(
         "notes": notes,
         "baseline": study.facts(ranked),
     }
-    sections = {"tables": tables, "ranking": picture}
-    write_scores(folder, results, sets.settings, split.model_dump(), facts, **sections)
+    write_scores(sets.settings, results, splits, facts, tables=tables, ranking=picture)
     print(f"The paper's tables: {folder / 'tables.md'}")

@@ -29,8 +29,9 @@ class Plan:
 
     @property
     def learnt(self) -> Split:
-        """Everyone whom the saved baseline has seen."""
-        return Split(train=tuple(sorted({*self.final, *self.outside})), val=(), test=())
+        """Everyone whom the saved baseline has seen, and those whom its very SVMs test."""
+        test = self.splits[0].test if len(self.splits) == 1 else ()
+        return Split(train=tuple(sorted({*self.final, *self.outside})), val=(), test=test)
 
 
 def planned(settings: BaselineSettings) -> tuple[Sets, Plan]:

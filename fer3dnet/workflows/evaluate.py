@@ -1,93 +1,95 @@
-"""`fer3dnet evaluate`, and the scoring that ends a training."""
+"""`fer3dnet evaluate`."""
 
+import logging
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from fer3dnet.core.cache import digest, weight_arrays
-from fer3dnet.core.files import write_csv, write_json
-from fer3dnet.datasets.cases import ImageCases
-from fer3dnet.inference.loading import load_network
+from fer3dnet.baseline.faces import read_faces
+from fer3dnet.core.cache import digest
+from fer3dnet.core.errors import InputError
+from fer3dnet.datasets.records import Index
+from fer3dnet.datasets.splits import Split
+from fer3dnet.inference.baseline import Baseline
+from fer3dnet.inference.loading import load_model
 from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.reports.report import worst_mistakes, write_report
-from fer3dnet.reports.results import Result, prediction_rows, summary
-from fer3dnet.workflows.run_folder import FORMAT_VERSION, METRICS, RunFolder
+from fer3dnet.reports.results import Result
+from fer3dnet.workflows.baseline import baseline_result
+from fer3dnet.workflows.baseline_plan import seen_by
+from fer3dnet.workflows.run_folder import RunFolder
+from fer3dnet.workflows.scoring import score_network, weights_digest, write_scores
 from fer3dnet.workflows.sets import Sets
-from fer3dnet.workflows.settings import CommonSettings, EvaluateSettings
+from fer3dnet.workflows.settings import EvaluateSettings
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(settings: EvaluateSettings) -> None:
-    """Score a checkpoint on people whom it has not seen.
+    """Score a network or a baseline on people whom it has not seen.
 
-    With neither `data` nor `cross`, the sets are those that it was trained and tested with.
+    With neither `data` nor `cross`, it is scored on the very scans that its own run was.
     """
-    recogniser = load_network(settings.checkpoint)
-    description = recogniser.description
-    trained, split = description.provenance["config"], description.provenance["split"]
-    if not settings.data and not settings.cross:
-        stored = {name: trained[name] for name in ("data", "pool", "cross")}
-        settings = EvaluateSettings(**{**dict(settings), **stored})
+    model = load_model(settings.checkpoint)
+    assert isinstance(model, Recogniser | Baseline)
+    provenance = model.provenance if isinstance(model, Baseline) else model.description.provenance
+    if repeats := not settings.data and not settings.cross:
+        settings = _as_trained(settings, provenance["config"])
+    if isinstance(model, Baseline) and settings.eval.landmarks != "auto":
+        raise InputError("a baseline finds its own landmarks; leave out eval.landmarks")
     sets = Sets(settings)
-    folder = RunFolder(settings, scans=sets.digest(), weights=weights_digest(recogniser))
+    split = Split(**provenance["split"]).spelt_as(sets.data.subjects)
+    seen = provenance["traces"]
+    if isinstance(model, Baseline):
+        seen = {**seen, "train": seen["train"] + seen_by(model.network)}
+    parts = _parts(sets, split, seen, repeats)
+    if "test" in parts and not (repeats and split.test):
+        split = split.model_copy(update={"test": tuple(parts["test"].subjects)})
 
-    seen = description.provenance["traces"]
-    drawing = description.classes, description.view, description.anchors
-    cases = {}
-    with folder.claimed():
-        if set(sets.traces(split["val"])) & set(seen["val"]):
-            validation = sets.unseen(sets.data.of_subjects(split["val"]), seen["train"])
-            cases["val"] = sets.cases("val", validation, *drawing)
-        for part, index in (("test", sets.data), ("cross", sets.cross)):
-            if index.records:
-                unseen = sets.unseen(index, seen["train"] + seen["val"])
-                cases[part] = sets.cases(part, unseen, *drawing)
-        write_json(folder.path / "split.json", split)
-        report_scores(folder.path, recogniser, cases, settings)
+    with RunFolder(settings, scans=sets.digest(), weights=_digest(model)).claimed():
+        results, mistakes = _scored(model, sets, parts)
+        write_scores(settings, results, [split], {}, mistakes=mistakes)
 
 
-def weights_digest(recogniser: Recogniser) -> str:
-    """Hash a network's weights."""
-    return digest(*weight_arrays(recogniser.network))
+def _as_trained(settings: EvaluateSettings, config: Mapping[str, Any]) -> EvaluateSettings:
+    stored = {name: config[name] for name in ("data", "pool", "cross")}
+    stored["eval"] = config["eval"] | settings.eval.model_dump(exclude_unset=True)
+    return EvaluateSettings(**{**dict(settings), **stored})
 
 
-def report_scores(
-    folder: Path,
-    recogniser: Recogniser,
-    cases: Mapping[str, ImageCases],
-    settings: CommonSettings,
-    facts: Mapping[str, Any] | None = None,
-    **sections: Any,
-) -> dict[str, Result]:
-    """Score a network on every part, and write all that `write_scores` does."""
-    results, mistakes = {}, {}
-    for part, each in cases.items():
-        chances = recogniser.probabilities(len(each), each.images, f"Scoring {part}")
-        results[part] = Result(each, chances, recogniser.classes)
-        if part != "val":
-            mistakes[part] = worst_mistakes(recogniser, results[part], each.images)
-    split = recogniser.description.provenance["split"]
-    write_scores(folder, results, settings, split, facts or {}, mistakes=mistakes, **sections)
-    return results
+def _parts(
+    sets: Sets, split: Split, seen: Mapping[str, list[str]], repeats: bool
+) -> dict[str, Index]:
+    """Choose the scans of each part, given the traces of those that were `seen`, by part."""
+    parts = {}
+    if set(sets.traces(split.val)) & set(seen["val"]):
+        parts["val"] = sets.unseen(sets.data.of_subjects(split.val), seen["train"])
+    tested = sets.data.of_subjects(split.test) if repeats and split.test else sets.data
+    for part, index in (("test", tested), ("cross", sets.cross)):
+        if index.records:
+            parts[part] = sets.unseen(index, seen["train"] + seen["val"])
+    if repeats and not parts["test"].records:
+        cause = "it learnt from all its data, as after split=synthetic or a baseline's folds"
+        if "cross" not in parts:
+            raise InputError(f"{cause}, so give other scans with data= or cross=")
+        log.warning("Only cross is scored: %s", cause)
+        del parts["test"]
+    return parts
 
 
-def write_scores(
-    folder: Path,
-    results: Mapping[str, Result],
-    settings: CommonSettings,
-    split: Mapping[str, Any],
-    facts: Mapping[str, Any],
-    **sections: Any,
-) -> None:
-    """Write the predictions, the report with its `sections` and the metrics with their `facts`."""
-    classes = next(iter(results.values())).classes
-    metrics = {
-        "format_version": FORMAT_VERSION,
-        "classes": classes,
-        "landmarks": settings.eval.landmarks,
-        **facts,
-        **{part: result.metrics for part, result in results.items()},
-    }
-    write_csv(folder / "predictions.csv", prediction_rows(results, classes))
-    write_report(folder / "report.html", metrics, split, settings.as_yaml(), **sections)
-    write_json(folder / METRICS, metrics)
-    print(f"{summary(metrics)}\n\nReport: {folder / 'report.html'}")
+def _scored(
+    model: Recogniser | Baseline, sets: Sets, parts: Mapping[str, Index]
+) -> tuple[dict[str, Result], dict[str, Any]]:
+    if isinstance(model, Recogniser):
+        drawing = model.classes, model.description.view, model.anchors
+        return score_network(model, {p: sets.cases(p, each, *drawing) for p, each in parts.items()})
+    results = {}
+    for part, each in parts.items():
+        index = each.of_emotions(model.classes)
+        faces = read_faces(index.records, model.textures, sets.cache)
+        results[part] = baseline_result(model, sets, part, index, faces)
+    return results, {}
+
+
+def _digest(model: Recogniser | Baseline) -> str:
+    if isinstance(model, Recogniser):
+        return weights_digest(model)
+    return digest(*(machine.svm.weights for machine in model.classifier.machines.values()))

@@ -1,8 +1,10 @@
 """The labelled sets of a command, and keeping their people apart."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from fer3dnet.align.views import View
 from fer3dnet.core.cache import Cache, digest
 from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.threads import thread_map
-from fer3dnet.datasets.cases import ImageCases, labelled_cases, surface_images
+from fer3dnet.datasets.cases import Cases, ImageCases, errors_of, labelled_cases, surface_images
 from fer3dnet.datasets.index import index_dataset, pooled
+from fer3dnet.datasets.people import folder_fingerprints, person_fingerprints
 from fer3dnet.datasets.prepare import aligned_surfaces
-from fer3dnet.datasets.records import DataSettings, Index, Record
+from fer3dnet.datasets.records import Index, Record
 from fer3dnet.datasets.splits import Split
 from fer3dnet.headmodel.face import Anchors
 from fer3dnet.workflows.settings import CommonSettings
@@ -26,8 +29,8 @@ log = logging.getLogger(__name__)
 class Sets:
     """The indexed `data`, joined with its `pool`, and `cross`.
 
-    A scan leaves two traces: a hash of its content, and one of who it shows. A checkpoint keeps
-    the traces of its scans, so that no one with either trace is ever scored as unseen.
+    A scan leaves traces: a hash of its content, and hashes of who it shows. A checkpoint keeps
+    the traces of its scans, so that no one with any of them is ever scored as unseen.
     """
 
     def __init__(self, settings: CommonSettings, keep_incomplete: bool = False) -> None:
@@ -38,19 +41,19 @@ class Sets:
         if keep_incomplete:
             named["data"] = named["data"].model_copy(update={"complete_subjects": False})
         indexes: dict[str, Index] = {}
-        self._people: dict[Path, str] = {}
-        owners: dict[str, str] = {}
+        self._people: dict[Path, set[str]] = defaultdict(set)
+        self._folders: dict[Path, set[str]] = {}
         # Users' own folders come first, so that a wrong path is known before any simulation.
         for name, data in sorted(named.items(), key=lambda pair: pair[1].root is None):
             index = indexes[name] = index_dataset(data, self.cache)
             log.info("%s: %s", name, index)
-            for record in filter(lambda record: record.subject, index.records):
-                person = self._people[record.path] = _person(record, data, index.simulated)
-                if name != "cross" and owners.setdefault(person, name) != name:
-                    raise InputError(f"{owners[person]} and {name} both hold {record.subject}")
+            self._folders |= folder_fingerprints(index)
+            for path, fingerprints in person_fingerprints(index, data.root is None).items():
+                self._people[path] |= fingerprints
         others = {name: indexes[f"pool.{name}"] for name in settings.pool}
         self.data = pooled(indexes.get("data", Index()), others)
-        self.cross = indexes.get("cross", Index())
+        self.cross = indexes.pop("cross", Index())
+        self._check_apart(indexes)
 
     def digest(self) -> str:
         """Hash the labels and content of all scans and landmark files."""
@@ -58,7 +61,13 @@ class Sets:
         records = self.data.records + self.cross.records
         return digest(
             [
-                (r.subject, r.emotion, r.level, content(r.path), content(r.landmarks))
+                (
+                    r.subject,
+                    r.emotion,
+                    r.level,
+                    content(r.path),
+                    r.landmarks and content(r.landmarks),
+                )
                 for r in records
             ]
         )
@@ -79,10 +88,9 @@ class Sets:
     def unseen(self, index: Index, seen: Collection[str]) -> Index:
         """Leave out everyone who has a scan with one of the `seen` traces."""
         seen = set(seen)
-        repeated = {record for record in index.records if self._traces(record) & seen}
+        repeated = {record for record in index.records if self._is_among(record, seen)}
         people = {record.subject for record in repeated if record.subject}
-        kept = [r for r in index.records if r not in repeated and r.subject not in people]
-        return index.only(kept, SEEN)
+        return index.leaving_out(lambda r: r in repeated or r.subject in people, SEEN)
 
     def cases(
         self, part: str, index: Index, classes: Sequence[str], view: View, anchors: Anchors
@@ -91,25 +99,39 @@ class Sets:
         index = index.of_emotions(classes)
         use_landmarks = self.settings.eval.landmarks == "dataset"
         aligned = aligned_surfaces(index.records, anchors, use_landmarks, self.cache)
-        if not aligned.records:
-            raise InputError(f"no {part} scan can be used, of {index}")
-        labelled = labelled_cases(index, aligned.records, aligned.failures, classes)
+        labelled = self.labelled(part, index, errors_of(index.records, aligned), classes)
         return ImageCases(**vars(labelled), images=surface_images(aligned.items, view, self.cache))
 
+    def labelled(
+        self, part: str, index: Index, errors: Mapping[Record, InputError], classes: Sequence[str]
+    ) -> Cases:
+        """Return the scans that a part is scored on, of which one at least must be usable."""
+        if not len(cases := labelled_cases(index, errors, classes, self._contents)):
+            raise InputError(f"no {part} scan can be used, of {index}")
+        return cases
+
+    def _check_apart(self, indexes: Mapping[str, Index]) -> None:
+        """Refuse to pool sets that share a person, who would get two names."""
+        for (name, index), (other, more) in permutations(indexes.items(), 2):
+            traces = {trace for record in index.records for trace in self._traces(record)}
+            if shared := [record for record in more.records if self._is_among(record, traces)]:
+                raise InputError(
+                    f"{name} and {other} both hold {shared[0].subject}; "
+                    "list all of a person's scans in one set"
+                )
+
     def _traces(self, record: Record) -> set[str]:
-        return set(filter(None, [self._contents.get(record.path), self._people.get(record.path)]))
+        content = self._contents.get(record.path)
+        return self._people[record.path] | ({content} if content else set())
+
+    def _is_among(self, record: Record, traces: set[str]) -> bool:
+        return not traces.isdisjoint(self._traces(record) | self._folders[record.path])
 
     @cached_property
-    def _contents(self) -> dict[Path | None, str]:
+    def _contents(self) -> dict[Path, str]:
         """A hash of each file that can be read. Empty files, which are all alike, have none."""
         records = self.data.records + self.cross.records
         files = [path for record in records for path in (record.path, record.landmarks) if path]
         found = thread_map(lambda path: attempt(self.cache.file_digest, path), files, "Reading")
         pairs = zip(files, found, strict=True)
         return {path: d[:16] for path, d in pairs if isinstance(d, str) and path.stat().st_size}
-
-
-def _person(record: Record, data: DataSettings, simulated: bool) -> str:
-    """A licensed set's names mean the same people in every copy; other names, only in place."""
-    is_licensed = data.kind in ("bu3dfe", "bu4dfe", "bosphorus") and not simulated
-    return digest(data.kind if is_licensed else record.path.parent.resolve(), record.subject)[:16]

@@ -20,7 +20,12 @@ from fer3dnet.training.settings import LoggerSettings, TrainingSettings
 class EvalSettings(Settings):
     """Whether evaluated scans may use their dataset's landmarks."""
 
-    landmarks: Literal["auto", "dataset"]
+    landmarks: Literal["auto", "dataset"] = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_unset(cls, values: Any) -> Any:
+        return {} if values == {"landmarks": None} else values
 
 
 class CommonSettings(Settings):

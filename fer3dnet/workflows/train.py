@@ -16,16 +16,15 @@ from fer3dnet.inference.loading import load_network
 from fer3dnet.models.build import build_network
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.reports.pictures import faces_picture
-from fer3dnet.reports.results import failure_counts, pooled_metrics, summary
+from fer3dnet.reports.results import failure_counts
 from fer3dnet.synthesis.synthetic import SyntheticSet
 from fer3dnet.training.data import Batches, FaceDataModule
 from fer3dnet.training.module import EmotionModule
 from fer3dnet.training.settings import LoggerSettings
 from fer3dnet.training.tracking import Tracker, tracking
 from fer3dnet.training.trainer import fit, make_trainer
-from fer3dnet.workflows.evaluate import report_scores
 from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment, run_folder
-from fer3dnet.workflows.run_folder import METRICS, read_json
+from fer3dnet.workflows.scoring import score_network, write_pooled_scores, write_scores
 from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import TrainSettings
 
@@ -68,6 +67,8 @@ def _train_protocol(trainer: pl.Trainer, settings: TrainSettings, in_sweep: bool
 
     log.info("This protocol takes %d trainings", len(splits))
     folder = run_folder(sets, splits, settings)
+    if folder.already_done():
+        return folder.validation_score()
     with folder.claimed():
         folds = [folder.path / f"fold-{number:03d}" for number in range(len(splits))]
         for number, (split, fold) in enumerate(zip(splits, folds, strict=True)):
@@ -75,13 +76,8 @@ def _train_protocol(trainer: pl.Trainer, settings: TrainSettings, in_sweep: bool
             only = settings.split.model_copy(update={"only": number})
             alone = settings.model_copy(update={"run_dir": fold, "split": only})
             _train_once(make_trainer(settings.trainer, fold), sets, split, alone)
-        metrics = pooled_metrics(
-            [fold / "predictions.csv" for fold in folds],
-            [read_json(fold / METRICS) for fold in folds],
-        )
-        write_json(folder.path / METRICS, metrics)
-    print(f"\nAll {len(folds)} trainings together:\n{summary(metrics)}")
-    return metrics["val"]["balanced_accuracy"]
+        write_pooled_scores(settings, folds, splits)
+    return folder.validation_score()
 
 
 def _train_once(trainer: pl.Trainer, sets: Sets, split: Split, settings: TrainSettings) -> float:
@@ -106,7 +102,7 @@ def _train_once(trainer: pl.Trainer, sets: Sets, split: Split, settings: TrainSe
             module = _fit(trainer, description, experiment, settings)
             if not writes:
                 return float("nan")
-            _score(module, experiment, sets, settings, tracker)
+            _score(module, experiment, sets, split, settings, tracker)
     return folder.validation_score()
 
 
@@ -114,6 +110,7 @@ def _score(
     module: EmotionModule,
     experiment: Experiment,
     sets: Sets,
+    split: Split,
     settings: TrainSettings,
     tracker: Tracker,
 ) -> None:
@@ -125,9 +122,10 @@ def _score(
         **failure_counts(sets.data.skipped, experiment.training.failures),
     }
     recogniser = load_network(folder / BEST, str(trainer.strategy.root_device))
-    results = report_scores(
-        folder, recogniser, experiment.cases, settings, {"train": training},
-        history=module.history, trios=(folder / PICTURE).read_bytes(),
+    results, mistakes = score_network(recogniser, experiment.cases)
+    write_scores(
+        settings, results, [split], {"train": training},
+        mistakes=mistakes, history=module.history, trios=(folder / PICTURE).read_bytes(),
     )  # fmt: skip
     tracker.log_results(results, folder / PICTURE)
     print(f"Synthetic faces, and what the network is given: {folder / PICTURE}")

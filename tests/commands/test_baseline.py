@@ -10,6 +10,7 @@ import torch
 import fer3dnet
 from fer3dnet.baseline import corpus
 from fer3dnet.core.emotions import EMOTIONS
+from tests.commands.calibration import best_temperature
 from tests.helpers import command, read_csv, read_json, refusal
 
 QUICK = ["baseline.tuning_folds=2"]
@@ -25,6 +26,11 @@ def baseline_run(sets, tmp_path_factory):
 
 def chances(rows):
     return np.array([[float(row[emotion]) for emotion in EMOTIONS] for row in rows])
+
+
+def uncalibrated(probabilities, run):
+    scores = probabilities ** fer3dnet.load_model(run).classifier.temperatures[1]
+    return scores / scores.sum(1, keepdims=True)
 
 
 def assert_predict_repeats(run):
@@ -64,7 +70,22 @@ def test_compare_pairs_the_baseline_with_the_networks(baseline_run, run, robust_
     assert names[0].startswith("paper quick model.width=0.0625")
     assert names[1].startswith("robust quick model.width=0.0625")
     assert names[2] == "Li et al. baseline.tuning_folds=2"
-    assert re.fullmatch(r"'?[-+]\d+\.\d", rows[2]["Paired difference"])
+    first, *_, last = (float(row["Balanced accuracy, %"]) for row in rows)
+    assert float(rows[2]["Paired difference"]) == pytest.approx(last - first, abs=1e-3)
+    assert rows[2]["Paired scans"] == "21"
+
+
+def test_evaluate_repeats_a_baselines_own_answers(baseline_run):
+    command("evaluate", f"checkpoint={baseline_run}", "run_dir=out")
+    before = [row for row in read_csv(baseline_run / "predictions.csv") if row["part"] != "val"]
+    after = read_csv("out/predictions.csv")
+    assert [(r["file"], r["emotion"]) for r in after] == [(r["file"], r["emotion"]) for r in before]
+    assert chances(after) == pytest.approx(chances(before), abs=2e-3)
+
+
+def test_the_fused_scores_are_calibrated_on_the_cross_validation(baseline_run):
+    rows = [row for row in read_csv(baseline_run / "predictions.csv") if row["part"] == "val"]
+    assert best_temperature(rows) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -102,6 +123,18 @@ def test_a_cascade_that_saw_tested_subjects_says_so(sets, capsys):
     folds = ["split=kfold", "split.folds=2", "baseline.descriptors=[sift]"]
     command("baseline", *sets.data, *QUICK, *folds, "run_dir=out")
     assert "saw 4 subjects who are tested" in capsys.readouterr().out
+    assert "learnt from all its data" in refusal("evaluate", "checkpoint=out")
+
+
+def test_a_failed_scan_is_wrong_in_every_round_and_table(sets):
+    shutil.copytree(sets.studio, "set", ignore=shutil.ignore_patterns("*.bmp"))
+    next(Path("set/F0001").glob("*HA03*.wrl")).write_text("cut")
+    folds = ["split=kfold", "split.folds=2", "split.rounds=2"]
+    command("baseline", "data=bu3dfe", "data.root=set", *folds, *SHAPE, "run_dir=out")
+    test = read_json("out/metrics.json")["test"]
+    assert (test["count"], test["failed"]) == (112, 2)
+    assert test["accuracy"] == pytest.approx(np.trace(test["confusion"]) / 112)
+    assert f"meshHOS ({100 * test['accuracy']:.2f})" in Path("out/tables.md").read_text("utf-8")
 
 
 def test_scans_without_texture_are_judged_by_shape(sets, run, capsys):
@@ -174,7 +207,8 @@ def test_a_network_of_the_same_split_has_half_the_vote(sets, robust_run):
         chances(row for row in read_csv(Path(run, "predictions.csv")) if row["part"] != "val")
         for run in ("alone", robust_run, "both")
     )
-    assert both == pytest.approx((alone + network) / 2, abs=1e-4)
+    alone, both = uncalibrated(alone, "alone"), uncalibrated(both, "both")
+    assert both == pytest.approx((alone + network) / 2, abs=2e-3)
     assert_predict_repeats("both")
     assert "has seen" in refusal(*line, f"baseline.network={robust_run}", "seed=1")
 

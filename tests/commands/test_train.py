@@ -111,7 +111,7 @@ def test_bad_and_missing_scans_cost_only_themselves(sets, run, trained_on, capsy
     command("train", "data=bu3dfe", "data.root=set", *TINY, "synthesis.share=1", "run_dir=out")
     metrics, messages = read_json("out/metrics.json"), capsys.readouterr().err
     assert np.bincount(trained_on[0].labels).tolist() == [4, 1, 4, 1, 4, 4, 4]
-    assert (metrics["train"]["count"], metrics["test"]["count"]) == (26, 20)
+    assert (metrics["train"]["count"], metrics["test"]["count"]) == (26, 21)
     for part, path in zip(("train", "test"), cut, strict=True):
         assert [Path(failure["file"]) for failure in metrics[part]["failures"]] == [path.absolute()]
         assert f"{path}: the file is cut short" in messages

@@ -1,13 +1,18 @@
 import numpy as np
 import pytest
 
-from fer3dnet.reports.comparison import Run, as_latex, as_markdown, comparison_table
-from fer3dnet.reports.metrics import score
+from fer3dnet.reports.answers import Answer, scored
+from fer3dnet.reports.tables import as_latex, as_markdown
+
+
+def answer(number, truth, probabilities=(), subject=None, level=None):
+    said = "abc"[np.argmax(probabilities)] if probabilities else None
+    return Answer(f"{number}.obj", subject, level, truth, said, probabilities)
 
 
 def test_metrics_on_a_worked_example_with_an_absent_class():
-    chances = np.array([[0.9, 0.1, 0], [0.9, 0.1, 0], [0.3, 0.7, 0], [0.3, 0.7, 0]])
-    found = score(np.array([0, 0, 0, 1]), chances, [None] * 4, [None, 2, 2, 3], "abc")
+    said = [[0.9, 0.1, 0], [0.9, 0.1, 0], [0.3, 0.7, 0], [0.3, 0.7, 0]]
+    found = scored([*map(answer, range(4), "aaab", said, [None] * 4, [None, 2, 2, 3])], "abc")
     assert found["confusion"] == [[2, 1, 0], [0, 1, 0], [0, 0, 0]]
     assert found["accuracy"] == 0.75
     assert found["balanced_accuracy"] == pytest.approx((2 / 3 + 1) / 2)
@@ -18,36 +23,28 @@ def test_metrics_on_a_worked_example_with_an_absent_class():
     assert found["intervals"] is None
 
 
+def test_failing_costs_as_much_as_being_wrong():
+    right = [answer(0, "a", [1, 0]), answer(1, "b", [0, 1])]
+    wrong, failed = (scored([*right, answer(2, "a", said)], "ab") for said in ([0, 1], ()))
+    for name in ("accuracy", "balanced_accuracy", "macro_f1", "recall"):
+        assert wrong[name] == failed[name]
+
+
 def test_intervals_resample_subjects_so_repeated_scans_add_no_certainty():
     def interval(repeats):
-        people = np.repeat(np.arange(40), repeats)
-        names, chances = [f"s{person}" for person in people], np.eye(2)[people % 2]
-        return score(0 * people, chances, names, [None] * len(people), "ab")["intervals"][
-            "accuracy"
-        ]
+        people = enumerate(np.repeat(np.arange(40), repeats))
+        answers = [answer(n, "a", [person % 2, 0.5], f"s{person}") for n, person in people]
+        return scored(answers, "ab")["intervals"]["accuracy"]
 
-    assert interval(25) == interval(1) == pytest.approx([0.35, 0.65], abs=0.026)
-
-
-def run_of(kernel, seed, accuracy):
-    test = {"accuracy": accuracy, "intervals": None, "simulated": True, "shares_subjects": False}
-    settings = {"scans": "x", "seed": seed, "model": {"kernel": kernel}, "data": {"kind": "bu3dfe"}}
-    split = {"train": ["a", "b"], "val": ["c"], "test": ["d", "e"]}
-    return Run(settings, {"classes": "1234567", "test": test}, split)
+    assert interval(25) == pytest.approx(interval(1))
+    assert interval(1) == pytest.approx([0.35, 0.65], abs=0.005)
 
 
-def test_runs_are_grouped_by_method_and_subtracted_seed_by_seed():
-    runs = [run_of(3, 0, 0.5), run_of(3, 1, 0.7), run_of(7, 1, 0.73), run_of(7, 0, 0.51)]
-    _, first, second = comparison_table(runs, "accuracy")
-    assert first[:6] == [
-        "model.kernel=3",
-        "simulated, BU-3DFE layout",
-        "7E",
-        "60:40",
-        "2",
-        "60.0 ± 14.1",
-    ]
-    assert second[-1] == "+2.0 (-10.7 to 14.7)"
+def test_a_perfect_score_on_few_scans_is_not_certain():
+    answers = [answer(number, "a", [1, 0], f"s{number % 5}") for number in range(35)]
+    low, high = scored(answers, "ab")["intervals"]["accuracy"]
+    assert high == pytest.approx(1)
+    assert low < 0.025 ** (1 / 35)  # The exact limit, were the scans independent.
 
 
 def test_text_stays_text_in_markdown_and_latex():

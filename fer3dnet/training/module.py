@@ -6,6 +6,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.loggers import WandbLogger
 from torch import Tensor
 from torch.nn import functional
 
@@ -114,3 +115,9 @@ class EmotionModule(pl.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Take up the curves of the interrupted run."""
         self.history = checkpoint["history"]
+        # W&B cannot append to an offline run, so its new files must hold the whole curves.
+        if isinstance(self.logger, WandbLogger) and self.logger.experiment.offline:
+            for epoch in self.history:
+                scores = dict(epoch)
+                step = int(scores.pop("step")) - 1  # Lightning numbers steps from 0.
+                self.logger.log_metrics(scores, step)

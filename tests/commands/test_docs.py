@@ -89,3 +89,9 @@ def test_the_reference_names_every_setting_and_choice():
     names = [name for name in settings if not name.startswith(elsewhere) and name[-5:] != ".kind"]
     names += [path.stem for path in PROJECT.glob("conf/*/*.yaml")]
     assert [name for name in names if f"`{name}`" not in reference] == []
+
+
+def test_each_image_has_a_compiler_and_the_backbones():
+    base, *images = (PROJECT / "docker/Dockerfile").read_text().split("\nFROM ")[1:]
+    assert re.search(r"apt-get install .* g\+\+", base)
+    assert [bool(re.search(r"fer3dnet\[.*backbones", image)) for image in images] == [True, True]

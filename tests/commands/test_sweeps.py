@@ -19,10 +19,10 @@ from tests.helpers import (
 
 
 def wandb_records(folder):
-    """Return the config names, logged names and exit code of a folder's one offline run."""
+    """Return the config, logged names and exit code in a folder's latest offline W&B file."""
     from wandb.proto.wandb_internal_pb2 import Record
 
-    (path,) = Path(folder).glob("wandb/offline-run-*/*.wandb")
+    path = max(Path(folder).glob("wandb/offline-run-*/*.wandb"))
     # LevelDB's log format: a 7-byte header, then chunks that never straddle a 32 KiB block.
     content, at, records, pending = path.read_bytes(), 7, [], b""
     while at + 7 <= len(content):
@@ -35,7 +35,7 @@ def wandb_records(folder):
             records.append(Record.FromString(pending))
             pending = b""
     config = {item.key: item.value_json for r in records for item in r.run.config.update}
-    logged = {item.key or item.nested_key[0] for r in records for item in r.history.item}
+    logged = [item.key or item.nested_key[0] for r in records for item in r.history.item]
     (code,) = (r.exit.exit_code for r in records if r.HasField("exit"))
     return config, logged, code
 
@@ -63,7 +63,7 @@ def test_a_failed_job_spares_the_others_and_a_second_sweep_runs_only_it(sets, mo
     configs, logged, codes = zip(*map(wandb_records, jobs), strict=True)
     assert codes == (0, 1, 0)
     assert [yaml.safe_load(config["model"])["kernel_size"] for config in configs] == [3, 5, 7]
-    assert logged[2] >= {
+    assert set(logged[2]) >= {
         "train/loss",
         "val/balanced_accuracy",
         "test/accuracy",
@@ -99,6 +99,7 @@ def test_ctrl_c_shows_the_command_that_resumes_the_same_wandb_run(sets, monkeypa
     assert "Resuming from" in capsys.readouterr().err
     first, second = Path("runs").glob("*/wandb/offline-run-*/*.wandb")
     assert first.name == second.name
+    assert wandb_records(first.parents[2])[1].count("train/loss") == 2
 
 
 @pytest.mark.parametrize("text", ["Größe", "VGG (k=7)", "Li's, 50% [v2] \\", "7", "a:b #1"])

@@ -63,7 +63,7 @@ def tracking(
             name=folder.name,
             id=earlier,
             resume="allow" if earlier else None,
-            dir=folder,
+            dir=str(folder),
             config=config,
             mode=settings.mode,
             settings=wandb.Settings(quiet=True, silent=settings.mode == "offline", console="off"),

@@ -68,6 +68,7 @@ def environment(monkeypatch):
 )
 def test_two_ranks_that_disagree_train_and_count_each_scan_once(sets, environment, line, tasks):
     environment.update(allocation(tasks, srun=False), SLURM_CPUS_PER_TASK="1")
+    environment["SLURM_NTASKS_PER_NODE"] = str(tasks)
     line = [*line, *sets.tiny, "training.epoch_steps=2"]
     output = finish(
         subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

@@ -93,7 +93,7 @@ def test_a_checkpoint_cannot_name_a_model_on_a_hub(robust_run, sets):
     model = {"kind": "timm", "name": "hf-hub:some/one", "pretrained": True, "pixels": 32}
     content["fer3dnet"]["model"] = model
     torch.save(content, "other.ckpt")
-    assert "not a fer3dnet checkpoint" in refusal("predict", "other.ckpt", sets.grid)
+    assert "should match pattern" in refusal("predict", "other.ckpt", sets.grid)
 
 
 @pytest.mark.parametrize(

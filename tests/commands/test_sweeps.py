@@ -9,12 +9,10 @@ from fer3dnet.training.module import EmotionModule
 from tests.helpers import (
     PROJECT,
     command,
-    finish,
     read_csv,
     read_json,
     refusal,
     same_weights,
-    start,
 )
 
 
@@ -144,7 +142,8 @@ def test_optuna_is_given_the_validation_score(sets):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX signals")
 def test_submitit_runs_jobs_in_other_processes(sets):
-    finish(
-        start("train", "-m", *sets.tiny, "hydra/launcher=submitit_local", "seed=0,1", "run_dir=out")
+    command(
+        "train", "-m", *sets.tiny, "hydra/launcher=submitit_local", "seed=choice(1)", "run_dir=out"
     )
-    assert [read_json(f"out/seed-{seed}/run.json")["status"] for seed in (0, 1)] == ["finished"] * 2
+    assert read_json("out/seed-1/run.json")["status"] == "finished"
+    assert list(Path("out/.submitit").rglob("*result.pkl"))

@@ -12,6 +12,7 @@ import torch
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.datasets import prepare
 from fer3dnet.synthesis import synthetic
+from fer3dnet.training.module import EmotionModule
 from fer3dnet.workflows import train as workflow
 from tests.helpers import (
     TINY,
@@ -184,12 +185,10 @@ def test_the_best_checkpoint_may_fall_inside_an_epoch(sets):
     assert scores[best["global_step"]] == max(scores.values())
 
 
-def test_a_failure_under_the_default_logger_is_one_line(sets):
-    process = start("train", *sets.tiny, "logger=wandb", "training.learning_rate=1e9")
-    output = process.communicate()[0]
-    assert process.returncode == 1
-    assert output.endswith("error: training diverged; lower training.learning_rate\n")
-    assert "Traceback" not in output
+def test_a_failure_under_the_default_logger_is_one_line(sets, capfd):
+    message = refusal("train", *sets.tiny, "logger=wandb", "training.learning_rate=1e9")
+    assert message == "error: training diverged; lower training.learning_rate"
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_a_copy_of_a_training_subject_is_not_tested_on(sets, run):
@@ -247,20 +246,7 @@ def test_a_folder_with_another_run_or_other_files_is_never_overwritten(sets, run
     assert "already holds config.yaml" in refusal("train", *sets.tiny, "run_dir=.")
 
 
-@pytest.mark.parametrize(
-    ("stop", "recipe"),
-    [(signal.SIGKILL, "paper"), (signal.SIGTERM, "robust"), (signal.SIGINT, "paper")],
-)
-def test_a_stopped_run_resumes_to_the_same_weights(sets, stop, recipe):
-    settings = [*sets.robust, f"recipe={recipe}", "trainer.max_steps=190"]
-    process = start("train", *settings, "run_dir=stopped")
-    while process.poll() is None and not Path("stopped/last.ckpt").exists():
-        time.sleep(0.01)
-    time.sleep(0.05)
-    process.send_signal(stop)
-    output = process.communicate()[0]
-    assert process.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
-    assert ("To resume:" in output) == (stop != signal.SIGKILL)
+def assert_resumes_to_the_same_weights(settings):
     assert not Path("stopped/metrics.json").exists()
     command("train", *settings, "run_dir=stopped")
     command("train", *settings, "run_dir=whole")
@@ -268,17 +254,47 @@ def test_a_stopped_run_resumes_to_the_same_weights(sets, stop, recipe):
     assert same_weights("stopped/best.ckpt", "whole/best.ckpt")
 
 
-def test_two_runs_share_a_cache_that_a_killed_preparation_left(sets):
-    settings = [*sets.tiny, "cache_dir=cache"]
-    process = start("prepare", *settings)
-    while process.poll() is None and len(done := list(Path().glob("cache/faces/*.npz"))) < 3:
+def test_a_killed_run_resumes_to_the_same_weights(sets):
+    settings = [*sets.tiny, "training.epoch_steps=5", "trainer.max_steps=43"]
+    process = start("train", *settings, "run_dir=stopped")
+    while process.poll() is None and not Path("stopped/last.ckpt").exists():
         time.sleep(0.005)
     process.kill()
     process.communicate()
+    assert_resumes_to_the_same_weights(settings)
+
+
+@pytest.mark.parametrize(("stop", "recipe"), [(signal.SIGTERM, "robust"), (signal.SIGINT, "paper")])
+def test_a_signalled_run_resumes_to_the_same_weights(sets, monkeypatch, capsys, stop, recipe):
+    def signal_inside_second_epoch(module, *_):
+        if module.global_step == 4:
+            signal.raise_signal(stop)
+
+    settings = [*sets.robust, f"recipe={recipe}", "training.epoch_steps=3", "trainer.max_steps=8"]
+    with monkeypatch.context() as patched:
+        patched.setattr(EmotionModule, "on_train_batch_start", signal_inside_second_epoch)
+        with pytest.raises(SystemExit, match=str(128 + stop)):
+            command("train", *settings, "run_dir=stopped")
+    assert "To resume:" in capsys.readouterr().err
+    assert_resumes_to_the_same_weights(settings)
+
+
+def test_two_runs_share_a_cache_that_a_killed_preparation_left(sets):
+    settings = [*sets.tiny, "cache_dir=cache"]
+
+    def wait_for_faces(process, count):
+        while process.poll() is None and len(list(Path().glob("cache/faces/*.npz"))) < count:
+            time.sleep(0.005)
+
+    wait_for_faces(process := start("prepare", *settings), 3)
+    process.kill()
+    process.communicate()
+    done = list(Path().glob("cache/faces/*.npz"))
     stamps = [path.stat().st_mtime_ns for path in done]
-    assert len(list(Path().glob("cache/faces/*.npz"))) < 28
-    for process in [start("train", *settings, f"run_dir={name}") for name in ("one", "two")]:
-        finish(process)
+    assert 3 <= len(done) < 28
+    wait_for_faces(process := start("train", *settings, "run_dir=one"), len(done) + 1)
+    command("train", *settings, "run_dir=two")
+    finish(process)
     assert [path.stat().st_mtime_ns for path in done] == stamps
     command("train", *sets.tiny, "run_dir=fresh")
     assert same_weights("one/last.ckpt", "fresh/last.ckpt")

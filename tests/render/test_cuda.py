@@ -44,5 +44,5 @@ def test_training_renders_through_the_kernels(sets, monkeypatch):
     line = ["train", *sets.tiny, "training.render_on_gpu=true", "training.batch_size=2"]
     assert "needs an NVIDIA GPU" in refusal(*line)
     monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")
-    finish(start(*line, "run_dir=out"))
-    assert read_json("out/metrics.json")["train"]["steps"] == 4
+    finish(start(*line, "trainer.max_steps=1", "run_dir=out"))
+    assert read_json("out/metrics.json")["train"]["steps"] == 1

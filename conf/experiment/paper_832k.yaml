@@ -7,6 +7,6 @@ defaults:
   - override /recipe: paper
 
 training:
-  epoch_steps: 9750  # Each of the 624,000 faces once.
+  epoch_steps: 9750  # As many faces as there are training trios.
 trainer:
   max_steps: 29250

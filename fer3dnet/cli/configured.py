@@ -5,7 +5,6 @@ import math
 import os
 import re
 import shlex
-import signal
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -57,9 +56,8 @@ def run_configured(command: str, typed: list[str]) -> None:
             _sweep(command, arguments)
         else:
             _run_hydra(command, arguments)
-    except (KeyboardInterrupt, SystemExit) as stop:
-        if isinstance(stop, KeyboardInterrupt) or stop.code == 128 + signal.SIGTERM:
-            log.warning("Stopped. To resume:\n  %s", shlex.join(["fer3dnet", command, *typed]))
+    except KeyboardInterrupt:
+        log.warning("Stopped. To resume:\n  %s", shlex.join(["fer3dnet", command, *typed]))
         raise
 
 

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fer3dnet.core.errors import InputError, describe
+from fer3dnet.core.signals import exit_on_signals
 
 CONFIGURED = {
     "train": "train on synthetic faces, and test on unseen people",
@@ -19,6 +20,7 @@ CONFIGURED = {
 }
 
 
+@exit_on_signals()
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends in one line and exit status 1."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
@@ -36,8 +38,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             getattr(import_module(f"fer3dnet.workflows.{name}"), name)(**options)
     except (InputError, OSError) as error:
         sys.exit(f"error: {describe(error)}")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 def _whole(least: int, most: int = 10**9) -> Callable[[str], int]:

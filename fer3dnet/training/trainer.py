@@ -1,7 +1,6 @@
 """Lightning's trainer, set up for one run folder."""
 
 import logging
-import signal
 import warnings
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,11 @@ import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.accelerators import CUDAAccelerator
 from pytorch_lightning.plugins import TorchCheckpointIO
-from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.hardware import CPU, best_device, cuda_problem, gains_from_bf16
 from fer3dnet.core.progress import progress
+from fer3dnet.core.signals import interrupt_on_sigterm
 from fer3dnet.inference.checkpoint import BEST, read_checkpoint, write_checkpoint
 from fer3dnet.inference.loading import load_network
 from fer3dnet.training.cluster import cluster_environment, fitted_to, local_rank
@@ -43,7 +42,7 @@ def make_trainer(options: dict[str, Any], folder: Path) -> pl.Trainer:
     options = {
         "default_root_dir": folder,
         "logger": False,
-        "callbacks": [_Checkpoints(folder), _Progress()],
+        "callbacks": [_Checkpoints(folder), _Progress(), _Sigterm()],
         "plugins": [_CheckpointFiles(), *filter(None, [environment])],
         "enable_checkpointing": False,
         "enable_model_summary": False,
@@ -82,9 +81,7 @@ def fit(
     log.info("Training in %s on %s, at %s precision", folder, devices, trainer.precision)
     try:
         trainer.fit(module, datamodule=data, ckpt_path=last, weights_only=True)
-    except SIGTERMException:  # Lightning would exit with 0, which a scheduler takes for success.
-        raise SystemExit(128 + signal.SIGTERM) from None
-    except SystemExit as stop:  # Lightning answers Ctrl-C by exiting without a word.
+    except SystemExit as stop:  # Lightning answers an interrupt by exiting without a word.
         raise stop.__context__ or stop from None
 
 
@@ -139,6 +136,13 @@ class _Checkpoints(pl.Callback):
         if not module.history:  # Validation is off, or has not come round yet.
             trainer.save_checkpoint(self.folder / BEST, weights_only=True)
         trainer.save_checkpoint(self.folder / LAST, weights_only=False)
+
+
+class _Sigterm(pl.Callback):
+    """Takes SIGTERM back from Lightning, whose handler exits with 0 and can deadlock the ranks."""
+
+    def on_train_start(self, *_: Any) -> None:
+        interrupt_on_sigterm()
 
 
 class _Progress(pl.Callback):

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from fer3dnet import InputError, load_model
+from fer3dnet.core import cache, fingerprint
 from tests.helpers import PROJECT, command, read_json, refusal
 
 STORED = PROJECT / "tests/stored"
@@ -96,6 +97,35 @@ def test_a_run_remembers_that_other_code_began_it(stopped, capsys):
         messages = capsys.readouterr().err
         assert progress in messages
         assert "holds results from other code" in messages
+
+
+@pytest.fixture
+def edit(monkeypatch):
+    """Makes a module's source seem to have changed since the cache was filled."""
+
+    def append_statement(module):
+        monkeypatch.setitem(fingerprint._SOURCES, module, fingerprint._SOURCES[module] + b"pass")
+        forget()
+
+    def forget():
+        fingerprint.code_fingerprint.cache_clear()
+        fingerprint._parsed.cache_clear()
+
+    yield append_statement
+    forget()
+
+
+@pytest.mark.parametrize(("recipe", "module"), [("paper", "synthesis.bending")])
+def test_an_edited_stage_misses_the_cache(sets, edit, monkeypatch, recipe, module):
+    def missed(*_):
+        raise SystemExit("missed")
+
+    command(*(line := ["prepare", *sets.robust, f"recipe={recipe}"]))
+    monkeypatch.setattr(cache, "_save", missed)
+    command(*line)
+    edit(f"fer3dnet.{module}")
+    with pytest.raises(SystemExit, match="missed"):
+        command(*line)
 
 
 @pytest.mark.parametrize(

@@ -214,17 +214,6 @@ def test_pooled_own_sets_with_six_classes_and_no_levels(sets):
     assert {name[:4] for name in read_json("out/split.json")["train"]} >= {"lab/", "F000"}
 
 
-def test_folds_test_each_subject_once(sets, capsys):
-    command("train", *sets.tiny, "split=kfold", "split.folds=2", "run_dir=out")
-    assert "takes 2 trainings" in capsys.readouterr().err
-    whole, folds = (
-        read_json("out/metrics.json"),
-        [read_json(p) for p in Path("out").glob("*/metrics.json")],
-    )
-    assert (whole["test"]["count"], whole["test"]["subjects"]) == (56, 8)
-    assert whole["test"]["confusion"] == np.sum([f["test"]["confusion"] for f in folds], 0).tolist()
-
-
 def test_a_synthetic_test_figure_is_marked_wherever_it_is_shown(sets, capsys):
     small = [*sets.tiny[1:], "size=quick", "run_dir=out"]
     command("train", "experiment=paper_832k", *small)

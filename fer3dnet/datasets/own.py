@@ -29,15 +29,21 @@ def folder(root: Path, files: list[Path], subject_pattern: str | None) -> Entrie
         raise InputError(f"subject_pattern is not a regular expression: {error}") from None
     for path in filter(is_scan, files):
         top, *rest = path.relative_to(root).parts
-        # File systems differ in how they store accents, and a pattern must match them all.
-        match = pattern.search(unicodedata.normalize("NFC", "/".join(rest))) if pattern else None
-        name, emotion = match[min(match.re.groups, 1)] if match else None, emotion_named(top)
+        name, emotion = _subject(pattern, "/".join(rest)) if pattern else None, emotion_named(top)
         if not rest:
             yield "outside the emotions' folders"
         elif pattern and emotion and not name:
             raise InputError(f"subject_pattern {pattern.pattern} finds no subject in it", path)
         else:
             yield Record(path, name, emotion or top)
+
+
+def _subject(pattern: re.Pattern[str], path: str) -> str | None:
+    """Search with accents composed, as a word would end at a separate one, and keep them as is."""
+    match = pattern.search(unicodedata.normalize("NFC", path))
+    if not match or not (name := match[min(pattern.groups, 1)]):
+        return None
+    return name if name in path else unicodedata.normalize("NFD", name)
 
 
 def check_pattern(index: Index, subject_pattern: str) -> None:

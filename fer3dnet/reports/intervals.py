@@ -54,14 +54,14 @@ class Difference(NamedTuple):
 
 def estimate_score(outcomes: Outcomes, score: Score) -> Estimate:
     """Score all answers together. The interval is Wilson's, for the sample size they are worth."""
-    scores, seed_effects = _jackknife(
-        outcomes, score, outcomes.people, np.ones(len(outcomes.scans))
-    )
+    weights = np.ones(len(outcomes.scans))
+    scores, seed_effects = _jackknife(outcomes, score, outcomes.people, weights)
     value, scans = float(scores[-1]), len(np.flatnonzero(np.bincount(outcomes.scans)))
     if not _has_people(outcomes.people):
         return Estimate(value)
     variance, freedom = _variance(scores, seed_effects, scans)
     share = np.clip(value, 1 / scans, 1 - 1 / scans)
+    # t² / n in Wilson's formula, where n = share (1 - share) / variance.
     pull = _quantile(freedom) ** 2 * variance / (share * (1 - share))
     reach = np.sqrt(pull * value * (1 - value) + pull**2 / 4)
     low, high = np.clip((value + pull / 2 + np.array([-reach, reach])) / (1 + pull), 0, 1).tolist()
@@ -99,7 +99,7 @@ def paired_difference(outcomes: Outcomes, reference: Outcomes, score: Score) -> 
 def _jackknife(
     outcomes: Outcomes, score: Score, people: Indices, weights: Floats, seeds: int = 0
 ) -> tuple[Floats, Floats]:
-    """Leave out each person in turn, and last no one.
+    """Leave out each of the answers' (n,) `people` in turn, and last no one.
 
     Returns:
         The (people + 1,) scores, and with each the (people + 1, seeds) effects of leaving out a
@@ -109,6 +109,7 @@ def _jackknife(
     owners = np.unique(people[used], return_inverse=True)[1]
     shape = owners.max() + 2, max(seeds, outcomes.seeds.max() + 1) + 1, classes, classes + 1
     places = owners, outcomes.seeds[used], outcomes.labels[used], outcomes.predicted[used]
+    # The last person and the last seed have no answers, so leaving them out leaves out nothing.
     counts = np.bincount(np.ravel_multi_index(places, shape), weights[used], np.prod(shape))
     counts = counts.reshape(shape)
     kept = counts.sum((0, 1)) - counts.sum(0) - counts.sum(1, keepdims=True) + counts

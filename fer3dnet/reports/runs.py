@@ -56,18 +56,15 @@ class Run:
     def aliases(self, part: str) -> Iterator[tuple[Hashable, ...]]:
         """Yield, for each answer, the names by which another run may know its scan."""
         answers, is_synthetic = self.answers[part], self.metrics[part]["shares_subjects"]
-        root = (
-            0
-            if is_synthetic
-            else len(os.path.commonpath({answer.file.rpartition(os.sep)[0] for answer in answers}))
-        )
+        root = len(os.path.commonpath({os.path.split(answer.file)[0] for answer in answers}))
         for number, answer in enumerate(answers):
             if not answer.file:
                 yield ((self.folder, part, number),)
                 continue
             # Formats 1 and 2 have no `content`, but the hash of a whole set outlives a move too.
             in_set = self.settings["scans"], answer.file[root:], answer.truth, answer.level
-            yield in_set, *filter(None, [not is_synthetic and answer.file, answer.content])
+            path = None if is_synthetic else answer.file  # A trio's name is that of its people.
+            yield in_set, *filter(None, [path, answer.content])
 
 
 def named_methods(runs: Sequence[Run]) -> dict[str, list[Run]]:

@@ -23,8 +23,6 @@ from fer3dnet.simulate.scanner import FIELD, STUDIO
 
 Layout = Literal["bu3dfe", "bosphorus"]
 
-# Part of the cache key of the demo sets; raise it when the files change.
-SIMULATION_VERSION = 1
 MARKER = "SIMULATED.txt"
 MAX_SUBJECTS = 1000
 LEVELS = (1, 2, 3, 4)

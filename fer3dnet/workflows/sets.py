@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class Sets:
     """The indexed `data`, joined with its `pool`, and `cross`.
 
-    A scan leaves traces: a hash of its content, and hashes of who it shows. A checkpoint keeps
+    A scan's traces are the fingerprints of its content and of who it shows. A checkpoint keeps
     the traces of its scans, so that no one with any of them is ever scored as unseen.
     """
 
@@ -57,17 +57,11 @@ class Sets:
 
     def digest(self) -> str:
         """Hash the labels and content of all scans and landmark files."""
-        content = self._contents.get
+        content: Callable[[Any], str | None] = self._contents.get
         records = self.data.records + self.cross.records
         return digest(
             [
-                (
-                    r.subject,
-                    r.emotion,
-                    r.level,
-                    content(r.path),
-                    r.landmarks and content(r.landmarks),
-                )
+                (r.subject, r.emotion, r.level, content(r.path), content(r.landmarks))
                 for r in records
             ]
         )
@@ -116,7 +110,7 @@ class Sets:
             traces = {trace for record in index.records for trace in self._traces(record)}
             if shared := [record for record in more.records if self._is_among(record, traces)]:
                 raise InputError(
-                    f"{name} and {other} both hold {shared[0].subject}; "
+                    f"{name} and {other} both hold {shared[0].subject or shared[0].path}; "
                     "list all of a person's scans in one set"
                 )
 

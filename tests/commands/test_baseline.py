@@ -10,6 +10,8 @@ import torch
 import fer3dnet
 from fer3dnet.baseline import corpus
 from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.headmodel.model import load_head_model
+from fer3dnet.simulate.layouts import simulate
 from tests.commands.calibration import best_temperature
 from tests.helpers import command, read_csv, read_json, refusal
 
@@ -22,6 +24,14 @@ def baseline_run(sets, tmp_path_factory):
     folder = tmp_path_factory.mktemp("baseline")
     command("baseline", *sets.data, *sets.cross, *QUICK, f"run_dir={folder}")
     return folder
+
+
+@pytest.fixture(scope="module")
+def twelve(tmp_path_factory):
+    """The people of `sets.studio` and four more, without textures."""
+    root = tmp_path_factory.mktemp("twelve") / "set"
+    simulate(root, "bu3dfe", load_head_model(), subjects=12, seed=1, levels=(3,))
+    return root
 
 
 def chances(rows):
@@ -92,9 +102,8 @@ def test_the_fused_scores_are_calibrated_on_the_cross_validation(baseline_run):
     ("protocol", "tunings"),
     [(["split=li2"], 1), (["split=li3"], 2), (["split=li2", "baseline.tuning=each_fold"], 4)],
 )
-def test_no_svm_is_tuned_or_trained_on_those_it_tests(protocol, tunings, monkeypatch):
+def test_no_svm_is_tuned_or_trained_on_those_it_tests(twelve, protocol, tunings, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # So that the folds run in order.
-    command("simulate", "sets", "--studio", 12, "--field", 0)
     tuned, used = {}, []
     tune, train = corpus.Corpus.tune, corpus.Corpus.train
 
@@ -110,7 +119,7 @@ def test_no_svm_is_tuned_or_trained_on_those_it_tests(protocol, tunings, monkeyp
     monkeypatch.setattr(corpus.Corpus, "tune", tune_spy)
     monkeypatch.setattr(corpus.Corpus, "train", train_spy)
     folds = ["split.subjects=8", "split.folds=2", "split.rounds=2"]
-    data = ["data=bu3dfe", "data.root=sets/studio", "data.levels=[4]", "data.neutral=false"]
+    data = ["data=bu3dfe", f"data.root={twelve}", "data.neutral=false"]
     command("baseline", *data, *protocol, *folds, *SHAPE, "run_dir=out")
     splits, metrics = read_json("out/splits.json"), read_json("out/metrics.json")
     assert [set(split["test"]) & seen for split, seen in zip(splits, used[:4], strict=True)] == [

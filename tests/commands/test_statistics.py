@@ -127,7 +127,10 @@ def test_a_run_of_folds_has_one_report_one_table_of_answers_and_one_interval(fol
     rows = [row for row in read_csv(folds / "predictions.csv") if row["part"] == "test"]
     assert (len(rows), len({row["subject"] for row in rows})) == (42, 6)
     assert {row["fold"] for row in rows} == {"fold-000", "fold-001", "fold-002"}
-    interval = read_json(folds / "metrics.json")["test"]["intervals"]["macro_f1"]
+    whole = read_json(folds / "metrics.json")["test"]
+    each = [read_json(path)["test"]["confusion"] for path in folds.glob("*/metrics.json")]
+    assert whole["confusion"] == np.sum(each, 0).tolist()
+    interval = whole["intervals"]["macro_f1"]
     shown = "{:.1f} to {:.1f}".format(*100 * np.array(interval))
     assert shown in (folds / "report.html").read_text("utf-8")
     for given in ([folds], sorted(folds.glob("fold-*"))):

@@ -94,6 +94,11 @@ def test_a_folder_names_subjects_only_when_told_how():
         index_of("folder", subject_pattern=r"s\d+")
 
 
+def test_a_pattern_finds_one_person_however_their_accents_are_stored():
+    names = "happy/Jos\u00e9 1.obj", "sad/Jose\u0301 2.obj"
+    assert len(index_of("folder", *names, subject_pattern=r"^\w+").subjects) == 1
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -9,7 +9,7 @@ from fer3dnet.core.arrays import Array, Floats, Indices, Mask
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
 from fer3dnet.scans.numbers import (
-    DECIMAL_COMMA,
+    COMMA_IN_NUMBER,
     HASH,
     LINE_FEED,
     RETURN,
@@ -65,7 +65,7 @@ class Cells:
 
     def refuse_decimal_commas(self, rows: Indices) -> None:
         """Look at the first of some rows. In a later one, commas would make it wider."""
-        if len(rows) and re.search(DECIMAL_COMMA, self.line(rows[0])):
+        if len(rows) and re.search(COMMA_IN_NUMBER, self.line(rows[0])):
             raise self.fault(rows[0], "has commas")
 
     def require(self, rows: Indices, are_sound: Mask, fault: str) -> None:

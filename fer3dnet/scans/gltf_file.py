@@ -31,7 +31,7 @@ class GltfFile:
 
     def __init__(self, content: bytes, path: Path) -> None:
         text, self._binary = _chunks(content)
-        self.json = json.loads(bytes(text))
+        self.json = json.loads(bytes(text), parse_float=_number)
         if not str(self.json["asset"]["version"]).startswith("2"):
             raise InputError("only version 2 of glTF is supported")
         self.buffer_files = {
@@ -122,7 +122,12 @@ def _neighbour(path: Path, uri: str) -> Path:
     return found
 
 
+def _number(word: str) -> float:
+    """Read a number such that 1.0 can be an index, as the specification allows."""
+    return int(value) if (value := float(word)).is_integer() else value
+
+
 def _natural(number: Any) -> int:
-    if int(number) != number or number < 0:
+    if not isinstance(number, int) or number < 0:
         raise InputError(f"it has {str(number)[:20]} where a count or an offset belongs")
-    return int(number)
+    return number

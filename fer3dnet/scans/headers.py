@@ -12,7 +12,7 @@ MAX_HEADER_BYTES = 2**20
 
 def header_lines(content: bytes, last: str, name: str) -> tuple[list[list[str]], int]:
     """Return each line's lower-case words, up to one that starts with `last`, and its end."""
-    pattern = rb"[\r\n][ \t]*%b\b[^\r\n]*(?:\r\n?|\n|\Z)" % last.encode()
+    pattern = rb"[\r\n][ \t]*%b(?:(?:[ \t]|\xc2\xa0)[^\r\n]*)?(?:\r\n?|\n|\Z)" % last.encode()
     if not (end := re.compile(pattern, re.IGNORECASE).search(content, 0, MAX_HEADER_BYTES)):
         raise InputError(f"it is cut short or is not {name}: its header has no {last} line")
     text = content[: end.end()].decode("utf-8-sig", "replace").lower()

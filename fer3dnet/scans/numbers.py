@@ -11,8 +11,8 @@ from fer3dnet.core.jit import inlined, kernel
 
 HASH, SPACE, LINE_FEED, RETURN = b"# \n\r"
 LOWER_CASE = 0x20  # The bit that makes a letter small.
-# A word of two whole numbers about one comma. Where commas part columns, words hold more.
-DECIMAL_COMMA = rb"(?<![\d.,])(?<![\d.,][-+])\d++,\d++(?!\.|,\S)"
+# A word with one comma in it, as 1,5 or 1,200.5. Where commas part columns, words hold more.
+COMMA_IN_NUMBER = rb'(?<![^\s;|"\[])[-+]?\d++,(?:\d{3}\.)?\d++(?:[eE][-+]?\d++)?(?=[\s;|"\]]|,\s|$)'
 
 _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE = b"+,-.09"
 _A, _E, _F, _I, _N, _OPEN, _CLOSE, _Z = b"aefin()z"
@@ -69,8 +69,8 @@ def bad_line(text: bytes, at: int, fault: str) -> InputError:
     """Describe the fault of the line that holds position `at`, or else its decimal commas."""
     start = max(text.rfind(b"\n", 0, at), text.rfind(b"\r", 0, at), at - 200) + 1
     number = max(text.count(b"\n", 0, at), text.count(b"\r", 0, at)) + 1
-    if re.search(DECIMAL_COMMA, line := line_from(text, start)):
-        fault = "seems to have decimal commas; use points"
+    if re.search(COMMA_IN_NUMBER, line := line_from(text, start)):
+        fault = "seems to have decimal commas, or commas in thousands; write 1200.5"
     return InputError(f"line {number} {fault}: {line.strip()[:60].decode(errors='replace')!r}")
 
 

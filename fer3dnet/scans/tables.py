@@ -96,14 +96,18 @@ def _is_data(cells: Cells, row: int) -> bool:
 def _axes(cells: Cells, rows: Indices) -> list[int]:
     """Return the columns of x, y and z."""
     width, firsts = cells.widths[rows[0]], cells.firsts[rows]
-    count, named = _header(cells.text[: cells.positions[rows[0]]])
+    count, named = _header(cells.text[: cells.positions[rows[0]]], width)
     if count == width:
         return named
     if count == width - 1 and len(rows) > 1:  # pandas and R give no name to the rows' numbers.
         numbers = cells.values[firsts]
         if (numbers == np.rint(numbers)).all() and (np.diff(numbers) > 0).all():
             return [column + 1 for column in named]
-    if count and named != [0, 1, 2] and not (width == 3 and named == sorted(named)):
+    # A title may mention x y z in passing, but between commas a column may be empty.
+    is_plain = (
+        width == 3 and named == sorted(named) and not re.search(b"[,;|\t]", cells.line(rows[0]))
+    )
+    if count and named != [0, 1, 2] and not is_plain:
         raise cells.fault(rows[0], f"has {width} columns, and the header names {count}")
     labels = 0
     while labels < min(width - 3, MAX_LABELS) and cells.are_words[firsts + labels].all():
@@ -111,7 +115,7 @@ def _axes(cells: Cells, rows: Indices) -> list[int]:
     return [labels, labels + 1, labels + 2]
 
 
-def _header(above: bytes) -> tuple[int, list[int]]:
+def _header(above: bytes, width: int) -> tuple[int, list[int]]:
     """Find the last line that names x, y and z, and return its count of names and their places."""
     for line in reversed(above[-_HEADER_BYTES:].decode(errors="replace").lower().splitlines()):
         plain = _DECORATION.sub("", line)
@@ -120,4 +124,6 @@ def _header(above: bytes) -> tuple[int, list[int]]:
             axes = [match and match[1] for match in map(_AXIS.fullmatch, names)]
             if {*"xyz"} <= {*axes}:
                 return len(axes), list(map(axes.index, "xyz"))
+            if len(axes) == width and len(missing := {*"xyz"} - {*axes}) == 1:
+                raise InputError(f"its header names no column {missing.pop()}: {line[:60]!r}")
     return 0, []

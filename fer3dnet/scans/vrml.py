@@ -11,7 +11,7 @@ import numpy as np
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.scans.mesh import fan_triangles, transformed
-from fer3dnet.scans.numbers import DECIMAL_COMMA, bad_line, plain_text, read_numbers
+from fer3dnet.scans.numbers import COMMA_IN_NUMBER, bad_line, plain_text, read_numbers
 from fer3dnet.scans.polygons import whole_numbers
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.scene import Scene
@@ -24,7 +24,7 @@ MAX_NODES = 200_000  # Counting one again for each USE.
 _TOKEN = re.compile(rb'(?:[\s,]+|#[^\r\n]*)*+("(?:[^"\\]|\\.)*+"|[^\s,#"{}\[\]]+|\S|\Z)')
 _NUMBER_START = re.compile(rb"[-+.0-9]|(?:nan|inf)$", re.IGNORECASE)
 # Commas are white space here, but no writer puts one in the middle of every point.
-_DECIMAL_COMMAS = re.compile(DECIMAL_COMMA + rb"[ \t]+-?" + DECIMAL_COMMA)
+_DECIMAL_COMMAS = re.compile(COMMA_IN_NUMBER + rb"[ \t]+" + COMMA_IN_NUMBER)
 _POINTS = (b"Coordinate", b"point")
 _NOT_READ = {b"PROTO", b"EXTERNPROTO"}
 
@@ -173,8 +173,8 @@ class _Parser:
     def not_a_number(self, word: bytes) -> InputError:
         if self.text.find(b"]", self.at) < 0:
             return InputError("the file is cut short: it ends inside a list of numbers")
-        line = self.text.count(b"\n", 0, self.at) + 1
-        return InputError(f"line {line} has {word[:20].decode('latin-1')!r} where a number belongs")
+        shown = word[:20].decode(errors="replace")
+        return bad_line(self.text, self.at, f"has {shown!r} where a number belongs")
 
 
 def _check_depth(depth: int) -> None:

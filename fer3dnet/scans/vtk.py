@@ -36,11 +36,15 @@ def parse_vtk(content: bytes) -> Scan:
     reader = _Reader(content)
     vertices, triangles = np.empty(0), []
     cells: _Cells | None = None
+    seen = set()
     while section := _SECTION.search(reader.content, reader.at):
         name, count, last = section[1].upper(), int(section[2]), section[3] or b""
         reader.at = section.end()
         if name.endswith(b"_DATA"):
             break
+        if name in seen:
+            raise InputError(f"it has two sections of {name.decode()}")
+        seen.add(name)
         if name == b"POINTS":
             vertices = reader.values(3 * count, last)
         elif name == b"CELL_TYPES" and cells:

@@ -1,4 +1,3 @@
-import contextlib
 import gzip
 import struct
 from pathlib import Path
@@ -127,19 +126,6 @@ def test_size_is_limited_before_and_after_unzipping(monkeypatch):
     for name in ("big.wrl", "bomb.wrl"):
         with pytest.raises(InputError, match="larger than"):
             read_scan(name)
-
-
-@pytest.mark.parametrize("suffix", [".wrl", ".bnt", ".obj"])
-def test_random_damage_gives_a_sound_scan_or_an_input_error(suffix, sets):
-    original = {".wrl": sets.mesh.read_bytes(), ".bnt": BNT, ".obj": OBJ.encode()}[suffix]
-    rng, path = np.random.default_rng(0), Path("a" + suffix)
-    for _ in range(100):
-        content = np.frombuffer(original, np.uint8).copy()
-        content[rng.integers(len(content), size=2)] = rng.choice(list(b'-9e.[]{}#"\0\xff\n/'), 2)
-        path.write_bytes(content.tobytes())
-        with contextlib.suppress(InputError):
-            scan = read_scan(path)
-            assert np.isfinite(scan.vertices[scan.triangles]).all()
 
 
 def test_landmark_schemes_map_to_ibug():

@@ -30,7 +30,7 @@ class Cells:
 
     Attributes:
         text: The file's text.
-        values: Each cell's number, in the order of the text.
+        values: Each cell's number, in the order of the text, and NaN for a word.
         are_words: For each cell, whether it is no number.
         firsts: For each row, the index of its first cell.
         widths: For each row, its count of cells.
@@ -100,5 +100,7 @@ def _split(text: Array) -> tuple[Floats, Mask, Indices, Indices]:
             at = end
             while not _IS_GAP[byte_at(text, at)] and byte_at(text, at) != HASH:
                 at += 1
+            if at > end:
+                values[cells] = np.nan
             are_words[cells], cells = at > end, cells + 1
     return values[:cells], are_words[:cells], firsts[:rows], positions[:rows]

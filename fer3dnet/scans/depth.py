@@ -15,9 +15,9 @@ from fer3dnet.scans.content import read_content, read_start, split_name
 from fer3dnet.scans.grid import check_pixels
 from fer3dnet.scans.headers import binary_values
 from fer3dnet.scans.scan import Scan
-from fer3dnet.scans.texture import companion, picture_faults
+from fer3dnet.scans.texture import picture_faults
 
-FOLDER_CAMERA = "intrinsics.json"
+FOLDER_CAMERA = "intrinsics"
 _LEAST_CLOUD = 1000  # A shorter list of points that lies in a folder is likely to be landmarks.
 _HEADER_BYTES = 2**14
 
@@ -48,7 +48,7 @@ def parse_npy(content: bytes, path: Path) -> Scan:
 
 def is_depth_png(path: Path) -> bool:
     """Tell a depth image from a texture or another picture."""
-    return bool(camera_file(path)) and _is_16_bit_grey(read_start(path, _HEADER_BYTES))
+    return _is_16_bit_grey(read_start(path, _HEADER_BYTES)) and bool(camera_file(path))
 
 
 def is_scan_npy(path: Path) -> bool:
@@ -62,10 +62,16 @@ def is_scan_npy(path: Path) -> bool:
 
 def camera_file(image: Path) -> Path | None:
     """Find the image's own NAME.json if that describes a camera, or else its folder's camera."""
-    own = companion(image, f"{split_name(image)[0]}.json")
+    own = _json_beside(image, split_name(image)[0])
     if own and b"intrinsic_matrix" in read_start(own, _HEADER_BYTES):
         return own
-    return companion(image, FOLDER_CAMERA)
+    return _json_beside(image, FOLDER_CAMERA, FOLDER_CAMERA.title(), FOLDER_CAMERA.upper())
+
+
+def _json_beside(image: Path, *stems: str) -> Path | None:
+    """Try the usual letter cases, as listing a folder of frames for each would take too long."""
+    paths = (image.with_name(stem + suffix) for stem in stems for suffix in (".json", ".JSON"))
+    return next(filter(Path.is_file, paths), None)
 
 
 def _unprojected(depth: Array, path: Path) -> Scan:
@@ -73,7 +79,7 @@ def _unprojected(depth: Array, path: Path) -> Scan:
     if not (camera := camera_file(path)):
         raise InputError(
             f"a depth image needs its camera's intrinsics, as {split_name(path)[0]}.json or "
-            f"{FOLDER_CAMERA} beside it, with Open3D's width, height and intrinsic_matrix"
+            f"{FOLDER_CAMERA}.json beside it, with Open3D's width, height and intrinsic_matrix"
         )
     rows, cols = depth.shape
     try:

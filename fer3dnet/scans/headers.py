@@ -10,12 +10,14 @@ from fer3dnet.core.errors import InputError
 MAX_HEADER_BYTES = 2**20
 
 
-def header_lines(content: bytes, last: str, name: str) -> tuple[list[list[str]], int]:
+def header_lines(
+    content: bytes, last: str, name: str, start: int = 0
+) -> tuple[list[list[str]], int]:
     """Return each line's lower-case words, up to one that starts with `last`, and its end."""
     pattern = rb"[\r\n][ \t]*%b(?:(?:[ \t]|\xc2\xa0)[^\r\n]*)?(?:\r\n?|\n|\Z)" % last.encode()
-    if not (end := re.compile(pattern, re.IGNORECASE).search(content, 0, MAX_HEADER_BYTES)):
+    if not (end := re.compile(pattern, re.IGNORECASE).search(content, start, MAX_HEADER_BYTES)):
         raise InputError(f"it is cut short or is not {name}: its header has no {last} line")
-    text = content[: end.end()].decode("utf-8-sig", "replace").lower()
+    text = content[start : end.end()].decode("utf-8-sig", "replace").lower()
     return [words for line in re.split(r"[\r\n]", text) if (words := line.split())], end.end()
 
 

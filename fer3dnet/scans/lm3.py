@@ -29,16 +29,13 @@ def parse_lm3(content: bytes) -> Floats:
     name, stated, found = "", None, 0
     cells = Cells(content)
     for row in range(len(cells.widths)):
-        line, point = (
-            cells.line(row).decode(errors="replace").strip(' \t,;"'),
-            cells.values[cells.span(row)],
-        )
-        is_point = len(point) == 3 and not cells.are_words[cells.span(row)].any()
+        line = cells.line(row).decode(errors="replace").strip(' \t,;"')
+        point = cells.values[cells.span(row)]
         if count := re.fullmatch(r"(\d{1,9})\s+landmarks:?", line, re.IGNORECASE):
             stated = int(count[1])
         elif not re.match(r"[-+.\d]", line) and name not in _BY_LOWER_NAME:
             name = " ".join(line.lower().split())
-        elif name and is_point and np.isfinite(point).all():
+        elif name and len(point) == 3 and np.isfinite(point).all():
             if name in _BY_LOWER_NAME:
                 landmarks[_BY_LOWER_NAME[name]] = point
             name, found = "", found + 1

@@ -1,7 +1,4 @@
-"""Wavefront meshes (.obj).
-
-trimesh renumbers their vertices for textures and groups, and drops a polygon that is cut short.
-"""
+"""Wavefront meshes (.obj), with their vertices in order across groups and textures."""
 
 import os
 import re
@@ -116,13 +113,10 @@ def _read(text: Array, of_texture: bool) -> tuple[Floats, Indices, int]:
                     slashed = byte_at(text, at) == _SLASH
                     if of_texture:
                         number = number_at(text, at + 1)[0] if slashed else 0.0
-                    # From 1, or back from the last.
-                    index = int(number) if abs(number) < 1e12 else 0
-                    index = index - 1 if index > 0 else values // size + index
-                    corners[count], count = (
-                        index if index >= 0 and 1 <= abs(number) < 1e12 else _NO_INDEX,
-                        count + 1,
-                    )
+                    # Indices count from 1, or back from the last point.
+                    given = int(number) if abs(number) < 1e12 else 0
+                    index = given - 1 if given > 0 else values // size + given
+                    corners[count], count = index if index >= 0 and given else _NO_INDEX, count + 1
                     while slashed and byte_at(text, at) > SPACE:
                         at += 1
                 elif found <= size:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.scans.cells import Cells
 from fer3dnet.scans.numbers import plain_text
@@ -31,20 +32,21 @@ def parse_off(content: bytes) -> Scan:
             f"vertices and {face_count:,} faces"
         )
     vertices, faces = 1 + np.arange(vertex_count), 1 + vertex_count + np.arange(face_count)
-    widths = cells.widths[vertices]
-    cells.require(
-        vertices, (widths >= 3) & (widths == widths[:1]), "is not a vertex like the first"
-    )
-    points = cells.columns(vertices, range(3))
-    lengths = cells.columns(faces, [0])[:, 0]
-    cells.require(faces, lengths < cells.widths[faces], "has fewer corners than it states")
-    # Colours follow the corners, and need not be whole numbers.
-    starts = cells.firsts[faces] + 1
-    ends = starts + whole_numbers(lengths)
-    is_corner = np.zeros(len(cells.values) + 1, np.int8)
-    is_corner[starts] += 1
-    is_corner[ends.clip(0)] -= 1
-    corners = np.where(cells.are_words, np.nan, cells.values)[
-        is_corner.cumsum(dtype=np.int8)[:-1] > 0
-    ]
-    return Scan(points, packed_triangles(corners, lengths.cumsum()))
+    return Scan(_vertices(cells, vertices), _triangles(cells, faces))
+
+
+def _vertices(cells: Cells, rows: Indices) -> Floats:
+    widths = cells.widths[rows]
+    cells.refuse_decimal_commas(rows)
+    cells.require(rows, (widths >= 3) & (widths == widths[:1]), "is not a vertex like the first")
+    return cells.columns(rows, range(3))
+
+
+def _triangles(cells: Cells, rows: Indices) -> Indices:
+    lengths = whole_numbers(cells.columns(rows, [0])[:, 0])
+    are_whole = (lengths >= 0) & (lengths < cells.widths[rows])
+    cells.require(rows, are_whole, "has fewer corners than it states")
+    # Take the corners alone, as the colours after them need not be whole numbers.
+    ends = lengths.cumsum()
+    corners = np.arange(lengths.sum()) + np.repeat(cells.firsts[rows] + 1 + lengths - ends, lengths)
+    return packed_triangles(cells.values[corners], ends)

@@ -112,28 +112,22 @@ class _Body:
         self.units, self.order, self.at = units, order, 0
 
     def read(self, element: _Element, *wanted: int) -> list[tuple[Array, Indices]]:
-        """Return the values of each wanted property, and where those of each row end."""
+        """Return the values of each wanted property, and for a list where each row's end."""
         sizes = np.array([[self._size(kind) for kind in each[1:]] for each in element.properties])
-        rest, width = self.units[self.at :], int(sizes[:, 0].sum())
-        has_lists = sizes[:, 1].any()
-        least = np.where(sizes[:, 1], sizes[:, 1], sizes[:, 0]).sum()
-        cut_short = InputError(f"it is cut short within its {element.rows:,} {element.name} rows")
-        if element.rows * int(least) > len(rest):
-            raise cut_short
-        found: list[tuple[Array, Indices]]
-        if not has_lists:
-            self.at += element.rows * width
-            table = rest[: element.rows * width].reshape(-1, width)
-            spans = [slice(sizes[:at, 0].sum(), sizes[: at + 1, 0].sum()) for at in wanted]
-            found = [(table[:, span], np.empty(0, np.int32)) for span in spans]
-        else:
-            walks = [
-                _walk(rest, element.rows, sizes, at, self.order == ">") for at in wanted or [-1]
-            ]
-            if walks[0][2] < 0:
-                raise cut_short
-            self.at += walks[0][2]
-            found = [(values, ends) for values, ends, _ in walks]
+        # The least that each property takes of a row is its length, or else its one value.
+        offsets = np.r_[0, np.where(sizes[:, 1], sizes[:, 1], sizes[:, 0]).cumsum()].tolist()
+        rest, end = self.units[self.at :], element.rows * offsets[-1]
+        found: list[tuple[Array, Indices]] = []
+        if end <= len(rest) and sizes[:, 1].any():
+            for place in wanted or [-1]:
+                values, ends, end = _walk(rest, element.rows, sizes, place, self.order == ">")
+                found.append((values, ends))
+        elif end <= len(rest):
+            table, no_ends = rest[:end].reshape(element.rows, -1), np.empty(0, np.int32)
+            found = [(table[:, offsets[place] : offsets[place + 1]], no_ends) for place in wanted]
+        if not 0 <= end <= len(rest):
+            raise InputError(f"it is cut short within its {element.rows:,} {element.name} rows")
+        self.at += end
         kinds = [self.order + element.properties[at][1] if self.order else "f8" for at in wanted]
         return [
             (values.view(kind).reshape(-1), ends)

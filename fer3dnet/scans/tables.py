@@ -75,7 +75,7 @@ def _data_rows(cells: Cells, counted: bool) -> Indices:
     if (width := cells.widths[first]) < 3:
         raise cells.fault(first, "has no x, y and z")
     if not (are_alike := cells.widths[rows] == width).all():
-        # Either may be the faulty one, so blame the first row if the next two agree.
+        # Blame the first row if neither of the next two is like it.
         if not are_alike[1:3].any() and len(rows) > 2:
             raise cells.fault(first, f"has {width} columns, unlike the rows below it")
         cells.refuse_decimal_commas(rows)
@@ -88,9 +88,8 @@ def _is_data(cells: Cells, row: int) -> bool:
     are_numbers, values = ~cells.are_words[cells.span(row)], cells.values[cells.span(row)]
     if (are_numbers[:-2] & are_numbers[1:-1] & are_numbers[2:]).any():
         return True
-    if len(values) < 3:
-        return bool(are_numbers.all() and (values != np.rint(values)).any())
-    return bool(are_numbers.mean() > 0.5)
+    has_fraction = (values[are_numbers] % 1 > 0).any()
+    return bool(are_numbers.mean() > 0.5 and (has_fraction or (len(values) > 2 and are_numbers[0])))
 
 
 def _axes(cells: Cells, rows: Indices) -> list[int]:
@@ -104,10 +103,9 @@ def _axes(cells: Cells, rows: Indices) -> list[int]:
         if (numbers == np.rint(numbers)).all() and (np.diff(numbers) > 0).all():
             return [column + 1 for column in named]
     # A title may mention x y z in passing, but between commas a column may be empty.
-    is_plain = (
-        width == 3 and named == sorted(named) and not re.search(b"[,;|\t]", cells.line(rows[0]))
-    )
-    if count and named != [0, 1, 2] and not is_plain:
+    may_have_gaps = re.search(b"[,;|\t]", cells.line(rows[0]))
+    is_title = width == 3 and named == sorted(named) and not may_have_gaps
+    if count and named != [0, 1, 2] and not is_title:
         raise cells.fault(rows[0], f"has {width} columns, and the header names {count}")
     labels = 0
     while labels < min(width - 3, MAX_LABELS) and cells.are_words[firsts + labels].all():

@@ -21,6 +21,9 @@ _TYPES = {
 _DATASETS = ("polydata", "unstructured_grid", "structured_grid")
 _TRIANGLE, _STRIP, _POLYGON, _PIXEL, _QUAD = 5, 6, 7, 8, 9
 _LINE_END = rb"[ \t]*(?:\r?\n|\r|\Z)"
+_OPENING = re.compile(
+    rb"\W{0,100}vtk[^\r\n]*+(?:\r\n?|\n)[^\r\n]*+\s++(ASCII|BINARY)", re.IGNORECASE
+)
 _SECTION = re.compile(
     rb"(POINTS|VERTICES|LINES|POLYGONS|TRIANGLE_STRIPS|CELLS|CELL_TYPES|POINT_DATA|CELL_DATA)"
     rb"[ \t]+(\d{1,18})(?:[ \t]+(\w{1,18}))?" + _LINE_END,
@@ -76,12 +79,12 @@ class _Reader:
     """Reads arrays in turn, from below the header."""
 
     def __init__(self, content: bytes) -> None:
-        version, *rest = re.split(rb"\r\n?|\n", content[:1024].lstrip(), maxsplit=2)
-        if b"vtk" not in version.lower() or version.startswith(b"<") or len(rest) < 2:
-            raise InputError("it does not start with a legacy VTK file's version and title")
-        self.is_binary = rest[1].lstrip().upper().startswith(b"BINARY")
+        if not (opening := _OPENING.match(content)):
+            raise InputError("it does not start as legacy VTK: a version, a title, ASCII or BINARY")
+        self.is_binary = opening[1].upper() == b"BINARY"
         self.content = content if self.is_binary else plain_text(content)
-        lines, self.at = header_lines(self.content, "DATASET", "legacy VTK")
+        start = (_OPENING.match(self.content) or opening).end()  # A title may hold any keyword.
+        lines, self.at = header_lines(self.content, "DATASET", "legacy VTK", start)
         if (dataset := " ".join(lines[-1][1:])) not in _DATASETS:
             known = ", ".join(_DATASETS).upper()
             raise InputError(f"its DATASET is {dataset.upper()[:30]!r}, not one of {known}")

@@ -86,11 +86,13 @@ def test_an_organised_pcd_is_a_grid(encoding):
         ("binary.stl", stl("binary") + bytes(2)),
         ("binary.stl", stl("binary")[:80] + bytes(4) + stl("binary")[84:]),
         ("text.stl", stl("text").upper()),
+        ("text3.vtk", vtk("ASCII", 3.0).replace(b"POINTS 1 float", b"Dataset of faces")),
+        ("binary5.vtk", vtk("BINARY", 5.1).replace(b"POINTS 1 float", b"")),
         ("text.off", off().replace(b"COFF\n", b"OFF")),
         ("text.off", off().replace(b"COFF\n", b"")),
         ("text.obj", obj().replace(b"0 0 5", b"0 0 5 nan nan nan") + b"f 1 2\nf 1\n"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_the_habits_of_real_exporters_change_nothing(name, content):
     check(name, content)

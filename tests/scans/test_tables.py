@@ -21,7 +21,7 @@ TABLES = {
     "unnamed extra": "x y z\n" + lines(np.c_[POINTS, INDEX]),
     "labels": "".join(f"p{at} {lines([row])}" for at, row in enumerate(POINTS)),
     "a last label": ROWS.replace("\n", " skin\n"),
-    "titles": "Scan 12 of 30, in x y z\n2024-01-02 10:00\n3 2\n" + ROWS,
+    "titles": "Scan 12 of 30, in x y z\n2024-01-02 10:00\nSize 3 2\n3 2\n" + ROWS,
     "unseen first row": "NA NA NA\nnan nan nan\n" + ROWS,
     "empty rows": ",,\n" + lines(POINTS, ", ").replace("\n", ",\n,,,\n"),
 }

@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 from fer3dnet import read_scan
 from fer3dnet.core.settings import flattened
 from fer3dnet.scans.codes import BU3DFE_CODES
-from tests.helpers import NARROW, PROJECT, SMALL, command
+from tests.helpers import NARROW, PROJECT, SMALL, command, refusal
 
 PAGES = [
     "README.md",
@@ -29,6 +29,13 @@ SHRINK = {
     "model=timm": ["model.name=test_resnet", "model.pretrained=false"],
     "train-landmarks": ["--steps", "2"],
     "simulate": ["--studio", "1", "--field", "1"],
+}
+# With these, the commands share what the other tests have put in the cache.
+CHEAPER = {
+    "seed=0,1,2": "seed=0",
+    "size=medium": "size=quick",
+    "size=full": "size=quick",
+    "cache_dir=cache": "cache_dir=null",
 }
 NEEDS_HARDWARE = {"trainer=ddp", "hydra/launcher=submitit_slurm"}
 
@@ -62,7 +69,7 @@ def test_every_documented_command_runs(documented_files):
     ]
     assert len(lines) > 20
     for line in lines:
-        words = shlex.split(line.replace("seed=0,1,2", "seed=0"), comments=True)[1:]
+        words = [CHEAPER.get(word, word) for word in shlex.split(line, comments=True)[1:]]
         words += [more for key in SHRINK.keys() & set(words) for more in SHRINK[key]]
         if words[0] in ("train", "prepare", "synthesize", "ablate"):
             words += [*SMALL, *([] if "model=timm" in words else NARROW)]
@@ -74,6 +81,13 @@ def test_every_documented_command_runs(documented_files):
         exec(block, names := {})
     assert names["verdict"].emotion
     assert "model.kernel\\_size=7" in Path("table2.tex").read_text("utf-8")
+
+
+@pytest.mark.parametrize("recipe", ["paper", "robust"])
+@pytest.mark.parametrize("size", ["medium", "full"])
+def test_the_larger_sizes_pass_the_checks_of_the_settings(size, recipe):
+    line = [f"size={size}", f"recipe={recipe}", "data=bu3dfe", "data.root=nowhere"]
+    assert "nowhere: No such file" in refusal("train", *line)
 
 
 def test_the_reference_names_every_setting_and_choice():

@@ -110,8 +110,9 @@ class RunFolder:
 
     def _check(self) -> bool:
         """Refuse a folder with another's files, and say whether it holds this very run."""
+        held = self._held(_RESULTS + _OTHER_FILES)  # First, as rank 0 may be starting the run.
         if not (state := read_state(self.path)):
-            if held := self._held(_RESULTS + _OTHER_FILES):
+            if held:
                 self._refuse(f"{held[0].name}, not from a run")
             return False
         if (changes := self._changes(state)) and self._held(_RESULTS):

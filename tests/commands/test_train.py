@@ -11,7 +11,7 @@ import torch
 
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.datasets import prepare
-from fer3dnet.synthesis import synthetic
+from fer3dnet.synthesis import bending
 from fer3dnet.training.module import EmotionModule
 from fer3dnet.workflows import train as workflow
 from tests.helpers import (
@@ -92,7 +92,7 @@ def test_the_seed_sets_the_result_and_a_second_run_computes_nothing_again(sets, 
     command("train", *sets.tiny, "run_dir=first")
     with monkeypatch.context() as patched:
         patched.delattr(prepare, "read_scan")
-        patched.delattr(synthetic, "bending_energies")
+        patched.delattr(bending, "plan_blocks")
         command("train", *sets.tiny, "run_dir=again")
         command("train", *sets.tiny, "seed=1", "split.seed=0", "run_dir=other")
     assert same_weights("first/last.ckpt", "again/last.ckpt")

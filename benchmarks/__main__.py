@@ -22,7 +22,7 @@ MODULES = {
     "selection": "energies",
     "correspondence": "correspondence",
     "landmarks": "alignment",
-    "invariance": "alignment",
+    "conditions": "alignment",
     "training": "training",
     "descriptors": "baseline",
     "cascade": "baseline",
@@ -32,8 +32,8 @@ MODULES = {
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("sets", type=Path, help="a folder with studio and field, and perhaps truth")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(MODULES)}")
-parser.add_argument("--checkpoint", type=Path, help="for invariance")
-parser.add_argument("--real-scans", type=Path, nargs="*", default=[], help="for invariance")
+parser.add_argument("--checkpoint", type=Path, help="for conditions")
+parser.add_argument("--conditions", type=Path, help="the folder of the same faces under each")
 options = parser.parse_args()
 if unknown := set(options.names) - MODULES.keys():
     parser.error(f"there is no benchmark {', '.join(unknown)}")
@@ -43,14 +43,14 @@ kernels = {library.get("architecture") for library in threadpool_info()} - {None
 gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
 report("Machine", f"{thread_count()} {platform.machine()} cores, BLAS {', '.join(kernels)}, {gpu}")
 with tempfile.TemporaryDirectory() as scratch:
-    bench = Bench(options.sets.absolute(), Path(scratch), options.checkpoint, options.real_scans)
+    bench = Bench(options.sets.absolute(), Path(scratch), options.checkpoint, options.conditions)
     for name in options.names or MODULES:
         if (
             name in ("correspondence", "landmarks", "cascade")
             and not (bench.root / "truth").is_dir()
         ):
             report(name, "not run: the sets have no truth folder")
-        elif name == "invariance" and not bench.checkpoint:
-            report(name, "not run: it needs --checkpoint")
+        elif name == "conditions" and not (bench.checkpoint and bench.conditions):
+            report(name, "not run: it needs --checkpoint and --conditions")
         else:
             getattr(import_module(f"benchmarks.{MODULES[name]}"), name)(bench)

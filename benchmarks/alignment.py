@@ -1,18 +1,26 @@
-"""Automatic landmarks, and whether a verdict survives the way a scan is stored."""
+"""Automatic landmarks, and registration and recognition under hard conditions."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from benchmarks.harness import Bench, report
 from benchmarks.scoring import truth_of
-from fer3dnet import InputError, Scan, find_landmarks, load_model, read_scan
+from fer3dnet import InputError, find_landmarks, load_model, read_scan
+from fer3dnet.align.correspondence import landmarks_of
+from fer3dnet.align.register import register
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import attempt
 from fer3dnet.core.threads import thread_map
 from fer3dnet.headmodel.model import INNER_LANDMARKS, NOSE_TIP
+from fer3dnet.inference.predictor import Predictor
+from fer3dnet.scans.mesh import transformed
+
+CONDITIONS = (
+    "clean", "empty_mouth", "bridged_mouth", "any_scale", "coarse", "pitch25", "yaw30", "yaw45",
+    "hand", "depth_camera", "depth_png", "yaw60",
+)  # fmt: skip
 
 
 def landmarks(bench: Bench) -> None:
@@ -22,7 +30,10 @@ def landmarks(bench: Bench) -> None:
         found = find_landmarks(read_scan(path))
         return np.linalg.norm(found - truth_of(bench.root, path)["landmarks"], axis=1)
 
-    for name, paths in (("studio", bench.studio()), ("field", bench.field())):
+    for name, paths in (
+        ("studio", bench.studio()),
+        ("field", sorted(bench.root.glob("field/*/*/*.bnt"))),
+    ):
         results = thread_map(lambda path: attempt(misses, path), paths)
         errors = np.array([result for result in results if not isinstance(result, InputError)])
         report(
@@ -33,57 +44,64 @@ def landmarks(bench: Bench) -> None:
         )
 
 
-def _turned(scan: Scan, axis: str, degrees: float) -> Scan:
-    return Scan(
-        Rotation.from_euler(axis, degrees, degrees=True).apply(scan.vertices), scan.triangles
-    )
+@dataclass
+class _Outcome:
+    emotion: str
+    landmarks_mm: float
+    lip_gap_mm: float
+    quality: float
+    probabilities: Floats
 
 
-def _cropped(scan: Scan) -> Scan:
-    """Take 10 mm off the left, right, top and bottom, given a face about 90 mm between the eyes."""
-    marks = find_landmarks(scan)
-    width = np.linalg.norm(marks[45] - marks[36])
-    margin = 10 if 60 < width < 130 else width / 9
-    flat = scan.vertices[:, :2]
-    kept = ((flat > flat.min(0) + margin) & (flat < flat.max(0) - margin)).all(1)
-    return Scan(
-        scan.vertices[kept], (kept.cumsum() - 1)[scan.triangles[kept[scan.triangles].all(1)]]
-    )
-
-
-GUISES: dict[str, Callable[[Scan], Scan]] = {
-    "cropped by 10 mm": _cropped,
-    "in metres": lambda scan: Scan(scan.vertices / 1000, scan.triangles),
-    "moved 1,500 mm": lambda scan: Scan(scan.vertices + np.array([0, 0, -1500]), scan.triangles),
-    "z up": lambda scan: _turned(scan, "x", 90),
-    "turned 30 degrees": lambda scan: _turned(scan, "y", 30),
-    "flipped winding": lambda scan: Scan(scan.vertices, scan.triangles[:, ::-1]),
-    "shuffled cloud": lambda scan: Scan(np.random.default_rng(0).permutation(scan.vertices)),
-}
-
-
-def invariance(bench: Bench) -> None:
-    """Classify 30 expressive scans and the real ones in each guise; needs --checkpoint."""
-    model = load_model(bench.checkpoint)
-    peaks = [path for path in bench.studio() if path.name[8:10] == "04"][::37][:15]
-    shown = [path for path in bench.field() if "_E_" in path.name][::29][:15]
-    scans = [read_scan(path) for path in (*peaks, *shown, *bench.real_scans)]
-    plain, same, shifts = model.predict(scans), [], []
-    for name, guise in GUISES.items():
-        for before, after in zip(plain, model.predict(list(map(guise, scans))), strict=True):
-            same.append(before.emotion == after.emotion and not after.error)
-            shifts.append(
-                max(abs(p - after.probabilities.get(k, 0)) for k, p in before.probabilities.items())
-            )
-        last = slice(-len(scans), None)
+def conditions(bench: Bench) -> None:
+    """Register and classify the same faces under each condition. A refusal counts as wrong."""
+    model, clean = load_model(bench.checkpoint), {}
+    for condition in CONDITIONS:
+        folder = bench.conditions / condition
+        paths = sorted([*folder.glob("*/*.ply"), *folder.glob("*/*.png")])
+        results = thread_map(lambda path: attempt(lambda p: _outcome(model, p), path), paths)
+        done = {
+            (path.parent.name, path.stem): result
+            for path, result in zip(paths, results, strict=True)
+            if isinstance(result, _Outcome)
+        }
+        clean = clean or done
+        outcomes = done.values()
+        right = sum(model.classes[each.probabilities.argmax()] == each.emotion for each in outcomes)
+        gaps = [each.lip_gap_mm for each in outcomes if each.emotion == "surprise"]
+        quality = np.mean([each.quality for each in outcomes])
+        changes = [
+            np.abs(done[k].probabilities - clean[k].probabilities).max()
+            for k in done.keys() & clean
+        ]
         report(
-            name.capitalize(),
-            f"same class {sum(same[last])} of {len(scans)}; "
-            f"largest change of a probability {np.mean(shifts[last]):.3f} on average",
+            condition,
+            f"{len(paths) - len(done)} of {len(paths)} refused; inner landmarks off by "
+            f"{np.mean([each.landmarks_mm for each in outcomes]):.2f} mm; lip gap in surprise by "
+            f"{np.abs(gaps).mean():.1f} mm; accuracy {right / len(paths):.1%}; largest change of a "
+            f"probability {np.mean(changes):.3f}; quality {quality:.2f}",
         )
-    report("All guises", f"same class {np.mean(same):.1%}; change {np.mean(shifts):.3f}")
-    for path, verdict in zip(bench.real_scans, plain[len(peaks) + len(shown) :], strict=True):
-        report(
-            f"Verdict on {path.name}",
-            f"{verdict.emotion}, {max(verdict.probabilities.values()):.2f}",
-        )
+
+
+def _outcome(model: Predictor, path: Path) -> _Outcome:
+    scan, (condition, emotion) = read_scan(path), path.parts[-3:-1]
+    surface, is_png = register(scan, model.landmark_net), condition == "depth_png"
+    # A depth image shows the depth camera's frame, but is read in mm.
+    truth = np.load(
+        path.parents[2]
+        / "truth"
+        / ("depth_camera" if is_png else condition)
+        / emotion
+        / f"{path.stem}.npz"
+    )
+    true = truth["landmarks"] * truth["unit_mm"]
+    found = transformed(landmarks_of(surface), surface.placement) * (
+        1 if is_png else truth["unit_mm"]
+    )
+    return _Outcome(
+        emotion,
+        np.linalg.norm(found - true, axis=1)[INNER_LANDMARKS].mean(),
+        np.linalg.norm(found[62] - found[66]) - np.linalg.norm(true[62] - true[66]),
+        surface.quality,
+        model.classify([model.input_of(scan, surface)])[0],
+    )

@@ -6,7 +6,6 @@ from sklearn.svm import SVC
 from benchmarks import literal
 from benchmarks.harness import Bench, report, report_ratio, seconds
 from fer3dnet import read_scan
-from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.align.surface import TIP_COL, TIP_ROW
 from fer3dnet.baseline.cascade import Cascade
 from fer3dnet.baseline.corpus import Corpus, stacked
@@ -64,7 +63,7 @@ def descriptors(bench: Bench) -> None:
     import igl
 
     faces, trained, cache = _protocol_two(bench)
-    found = described(list(faces.values()), Describer(trained, load_landmark_net()), cache)
+    found = described(list(faces.values()), Describer(trained), cache)
     face, marks = next(iter(faces.values())), found[0]["landmarks"]
     patches, mesh = (
         (face.photograph, marks + np.array([TIP_COL, TIP_ROW])),

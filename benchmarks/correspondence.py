@@ -11,10 +11,9 @@ from scipy.interpolate import RBFInterpolator
 
 from benchmarks.harness import Bench, P, report
 from benchmarks.scoring import Registered, truth_of
-from fer3dnet import Scan, read_scan
-from fer3dnet.align.pose import align_scan, similarity
-from fer3dnet.align.register import register
+from fer3dnet import Scan, read_scan, register_scan
 from fer3dnet.core.arrays import Floats
+from fer3dnet.headmodel.similarity import similarity
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.scans.mesh import transformed
 
@@ -23,11 +22,8 @@ SUBJECTS = 15
 
 
 def ours(scan: Scan) -> Floats:
-    """Align and register; the result is in the scan's frame."""
-    surface = align_scan(scan)
-    return transformed(
-        register(surface, build_template(P), scan.landmarks).vertices, surface.placement
-    )
+    """Find the face and register it; the result is in the scan's frame."""
+    return register_scan(scan, P).vertices
 
 
 def warped(scan: Scan) -> trimesh.Trimesh:

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 from benchmarks.harness import Bench, P, report, report_ratio, seconds
 from fer3dnet import bending_energies, read_scan
-from fer3dnet.align.pose import align_scan
+from fer3dnet.align.correspondence import template_mesh
 from fer3dnet.align.register import register
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.threads import thread_map
@@ -75,7 +75,7 @@ def repeatability(bench: Bench) -> None:
         rng, scan = np.random.default_rng(seed), read_scan(path, path.with_suffix(".bnd"))
         scan.vertices[:, 2] += rng.normal(0, 0.08, len(scan.vertices))
         scan.landmarks += rng.normal(0, 0.7, (68, 3))
-        return register(align_scan(scan), template, scan.landmarks).vertices
+        return template_mesh(register(scan, guided=True), template)
 
     for code in ("NE00", "HA03"):
         paths = bench.studio(code)[:30]

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fer3dnet.align.correspondence import template_mesh
+from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.cache import Cache
-from fer3dnet.datasets.prepare import registered_faces
+from fer3dnet.datasets.prepare import Registrar, prepare_each
 from fer3dnet.datasets.records import Record
 from fer3dnet.headmodel.template import build_template
 
@@ -23,7 +25,7 @@ class Bench:
     root: Path
     scratch: Path
     checkpoint: Path | None
-    real_scans: list[Path]
+    conditions: Path | None
 
     def studio(self, code: str = "") -> list[Path]:
         """Return the meshes whose expression code, such as SU04, starts with `code`."""
@@ -36,8 +38,9 @@ class Bench:
     def registered(self, paths: Sequence[Path]) -> Floats:
         """Return the (N, P, 3) registered meshes."""
         records = [Record(path, "", "", None, path.with_suffix(".bnd")) for path in paths]
-        fits = registered_faces(records, build_template(P), Cache(self.scratch / "cache")).items
-        return np.array([fit.vertices for fit in fits])
+        registrar = Registrar(load_landmark_net(), Cache(self.scratch / "cache"), "guide")
+        surfaces = prepare_each(registrar.for_training, records).items
+        return np.array([template_mesh(surface, build_template(P)) for surface in surfaces])
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -15,7 +15,6 @@ from torch.utils.data import DataLoader
 
 from benchmarks.harness import Bench, report, seconds
 from fer3dnet.core.hardware import best_device
-from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.inference.checkpoint import Description
 from fer3dnet.render.png import channels_png
 from fer3dnet.training.data import Batch, Batches, FaceDataModule
@@ -82,7 +81,12 @@ def training(bench: Bench) -> None:
     experiment = prepare_experiment(sets, split, settings)
     faces, batch_size = experiment.training.meshes, settings.training.batch_size
     description = Description(
-        faces.classes, settings.model, settings.render, embedded_anchors(), faces.template, {}
+        faces.classes,
+        settings.model,
+        settings.render,
+        experiment.training.landmark_net,
+        faces.template,
+        {},
     )
 
     def speed(kind: type[FaceDataModule], **changes: bool) -> float:

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fer3dnet.align.landmarks import find_landmarks
+    from fer3dnet.align.registered import RegisteredFace, find_landmarks, register_scan
     from fer3dnet.core.errors import InputError
     from fer3dnet.inference.loading import load_model
     from fer3dnet.render.renderer import Renderer
@@ -14,23 +14,27 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "RegisteredFace",
     "Renderer",
     "Scan",
     "bending_energies",
     "find_landmarks",
     "load_model",
     "read_scan",
+    "register_scan",
 ]
 
 # Imported on first use, so that `import fer3dnet` does not wait for torch or numba.
 _MODULES = {
     "InputError": "core.errors",
+    "RegisteredFace": "align.registered",
     "Renderer": "render.renderer",
     "Scan": "scans.scan",
     "bending_energies": "synthesis.bending",
-    "find_landmarks": "align.landmarks",
+    "find_landmarks": "align.registered",
     "load_model": "inference.loading",
     "read_scan": "scans.read",
+    "register_scan": "align.registered",
 }
 
 

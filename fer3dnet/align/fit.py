@@ -4,33 +4,33 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from fer3dnet.align.prior import shape_prior
-from fer3dnet.align.surface import TIP_COL, TIP_ROW, Surface
+from fer3dnet.align.surface import TIP_COL, TIP_ROW, sample
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.jit import kernel
 from fer3dnet.headmodel.face import face_model
+from fer3dnet.scans.mesh import area_vectors
 
 # For each step: the share of the smooth fields that may move, and the surface's error in mm.
-SCHEDULE = ((0, 6.0), (0, 4.0), (0.3, 3.0), (0.3, 2.0), (1, 1.5), (1, 1.0), (1, 0.7), (1, 0.7))
+SCHEDULE = ((0, 5.0), (0, 2.5), (0.3, 1.5), (1, 1.0), (1, 0.7))
 LEAST_GAP_MM = 1.2
 _REACH = 5  # Cells searched each way for the closest point.
 
 
-def fit_face(surface: Surface, landmarks: Floats, landmark_mm: Floats) -> Floats:
+def fit_face(depth: Floats, landmarks: Floats, landmark_mm: Floats) -> Floats:
     """Find the likeliest face, given the surface and landmarks, by Gauss-Newton steps.
 
     Args:
-        surface: The posed scan.
-        landmarks: (68, 3) mm in the surface's frame, NaN where unknown.
+        depth: The posed scan, on a surface's grid.
+        landmarks: (68, 3) mm in the same frame.
         landmark_mm: (68, 3) standard error of each along each axis.
 
     Returns:
         The face model's (n, 3) vertices in mm.
     """
     face, prior = face_model(), shape_prior()
-    given = np.isfinite(landmarks).all(1)
-    marked, errors = face.landmarks[given], landmark_mm[given].ravel()
+    marked, errors = face.landmarks, landmark_mm.ravel()
     mark_rows = prior.modes[marked].reshape(len(errors), -1)
-    mark_offsets = (landmarks[given] - face.neutral[marked]).ravel()
+    mark_offsets = (landmarks - face.neutral[marked]).ravel()
     upper, lower = np.concatenate([rim[:, 2:-2:2] for rim in face.rims], axis=1)
     gap_rows = prior.modes[upper, 1] - prior.modes[lower, 1]
     resting_gaps = face.neutral[upper, 1] - face.neutral[lower, 1]
@@ -57,13 +57,33 @@ def fit_face(surface: Surface, landmarks: Floats, landmark_mm: Floats) -> Floats
     for share, surface_mm in SCHEDULE:
         count = prior.coarse + round(share * (len(weights) - prior.coarse))
         rows, offsets = _surface_rows(
-            surface.depth, face.neutral, prior.modes, prior.samples, prior.normals,
+            depth, face.neutral, prior.modes, prior.samples, prior.normals,
             weights[:count], surface_mm,
         )  # fmt: skip
         # A misplaced landmark loses its pull.
         misses = mark_rows @ weights - mark_offsets
         solve(count, rows, offsets, 1 / np.hypot(errors, misses / 3))
     return face.neutral + (prior.modes.reshape(-1, len(weights)) @ weights).reshape(-1, 3)
+
+
+def residual_mm(depth: Floats, vertices: Floats) -> float:
+    """Return the mean distance from the face model's (n, 3) vertices to what was scanned."""
+    prior = shape_prior()
+    points, facing = vertices[prior.samples], prior.normals[:, 2]
+    gaps = np.abs((sample(depth, points) - points[:, 2]) * facing)[facing > 0.5]
+    return (
+        float(np.minimum(gaps[np.isfinite(gaps)], 10).mean()) if np.isfinite(gaps).any() else np.inf
+    )
+
+
+def folded_share(vertices: Floats) -> float:
+    """Return the share of the skin's area that faces the wrong way."""
+    face = face_model()
+    before, after = (
+        area_vectors(points, face.skin_triangles) for points in (face.neutral, vertices)
+    )
+    areas = np.linalg.norm(before, axis=1)
+    return float(areas @ ((before * after).sum(1) < 0) / areas.sum())
 
 
 @kernel

@@ -1,41 +1,55 @@
-"""The network that finds the 68 iBUG landmarks in a posed depth image."""
+"""The network that finds the 68 iBUG landmarks, and what covers the face, in a posed scan."""
 
 from functools import cache
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from fer3dnet.align.layers import (
+    doubled,
+    layer,
+    normals,
+    packed,
+    read_weights,
+    with_weights,
+)
 from fer3dnet.align.surface import TIP_COL, TIP_ROW
-from fer3dnet.core.arrays import Floats
-from fer3dnet.core.errors import InputError, blaming, check_format
-from fer3dnet.core.files import atomic
+from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.migrations import upgraded_landmark_net
 from fer3dnet.headmodel.model import load_head_model
-from fer3dnet.render.raster import filled
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("landmarks.npz")
-FORMAT_VERSION = 1
-# The network sees this far from the nose tip, in mm.
+# The network sees this far from the nose tip, in mm: a window of a surface's grid.
 SIDE, BELOW, ABOVE = 80, 108, 84
+WINDOW = np.s_[TIP_ROW - BELOW : TIP_ROW + ABOVE + 1, TIP_COL - SIDE : TIP_COL + SIDE + 1]
 MIRRORED = (
     *range(16, -1, -1), *range(26, 16, -1), 27, 28, 29, 30, *range(35, 30, -1),
     45, 44, 43, 42, 47, 46, 39, 38, 37, 36, 41, 40,
     *range(54, 47, -1), *range(59, 54, -1), *range(64, 59, -1), 67, 66, 65,
 )  # fmt: skip
-_CELL_MM, _PRIOR_MM = 4, 12
+CELL_MM, _PRIOR_MM, _FEATURES = 4, 12, 48
 
 
-def network_view(depth: Floats) -> Floats:
-    """Cut the network's (193, 161) window from a surface's depth image, and fill its holes."""
-    return filled(depth[TIP_ROW - BELOW : TIP_ROW + ABOVE + 1, TIP_COL - SIDE : TIP_COL + SIDE + 1])
+class Sighting(NamedTuple):
+    """What the network makes of a batch of views.
 
+    Attributes:
+        landmarks: (B, 68, 2) x and y in mm from the nose tip.
+        log_errors: (B, 68, 2) the logarithm of the mean error that it expects of each, in mm.
+        covered: (B, 48, 40) logits that a cell of CELL_MM shows a hand, hair or other thing.
+    """
 
-def _layer(before: int, after: int, stride: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(before, after, 3, stride, 1, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
+    landmarks: Tensor
+    log_errors: Tensor
+    covered: Tensor
+
+    def mirrored(self) -> "Sighting":
+        """Return the same of the faces' mirror images."""
+        landmarks = self.landmarks[:, MIRRORED] * self.landmarks.new_tensor([-1, 1])
+        return Sighting(landmarks, self.log_errors[:, MIRRORED], self.covered.flip(2))
 
 
 class LandmarkNet(nn.Module):
@@ -47,66 +61,51 @@ class LandmarkNet(nn.Module):
         super().__init__()
         head = load_head_model()
         self.register_buffer("usual", torch.tensor(head.neutral[head.landmarks, :2]))
-        self.fine = nn.Sequential(_layer(16, 16), _layer(16, 32, 2), _layer(32, 32))
-        self.middle = nn.Sequential(_layer(32, 64, 2), _layer(64, 64))
-        self.coarse = nn.Sequential(
-            _layer(64, 96, 2), _layer(96, 96), _layer(96, 96), _layer(96, 64)
-        )
-        self.middle_up = _layer(64, 32)
-        self.heat = nn.Sequential(_layer(32, 48), nn.Conv2d(48, 68, 1))
+        self.fine = nn.Sequential(layer(20, 16), layer(16, 32, 2), layer(32, 32))
+        self.middle = nn.Sequential(layer(32, 64, 2), layer(64, 64))
+        self.coarse = nn.Sequential(layer(64, 96, 2), layer(96, 96), layer(96, 96), layer(96, 64))
+        self.middle_up = layer(64, 32)
+        self.heat = nn.Sequential(layer(32, _FEATURES), nn.Conv2d(_FEATURES, 68, 1))
+        self.covered = nn.Conv2d(_FEATURES, 1, 1)
+        self.error_weights = nn.Parameter(torch.zeros(68, _FEATURES, 2))
+        self.error_bias = nn.Parameter(torch.zeros(68, 2))
 
-    def forward(self, depth: Tensor) -> Tensor:
-        """Map (B, 193, 161) views in mm to (B, 68, 2) x and y in mm from the nose tip."""
-        across = (depth[:, 1:, 1:] + depth[:, :-1, 1:] - depth[:, 1:, :-1] - depth[:, :-1, :-1]) / 2
-        up = (depth[:, 1:, 1:] + depth[:, 1:, :-1] - depth[:, :-1, 1:] - depth[:, :-1, :-1]) / 2
-        facing = (1 + across * across + up * up).rsqrt()
-        shape = torch.stack([across * facing, up * facing, facing, depth[:, 1:, 1:] / 60], 1)
-        cells = functional.pixel_unshuffle(shape, 2).contiguous(memory_format=torch.channels_last)
-
-        fine = self.fine(cells)
+    def forward(self, depth: Tensor, scanned: Tensor) -> Sighting:
+        """Take (B, 193, 161) windows in mm with their holes filled, and where they have none."""
+        holes = (~scanned[:, 1:, 1:]).float()
+        fine = self.fine(packed([*normals(depth, 1), depth[:, 1:, 1:] / 60, holes]))
         middle = self.middle(fine)
-        middle = self.middle_up(middle + _doubled(self.coarse(middle)))
-        heat = self.heat(fine + _doubled(middle)).float()
-        x = torch.arange(heat.shape[3], device=heat.device) * _CELL_MM - (SIDE - _CELL_MM / 2)
-        y = torch.arange(heat.shape[2], device=heat.device) * _CELL_MM - (BELOW - _CELL_MM / 2)
+        middle = self.middle_up(middle + doubled(self.coarse(middle)))
+        features = self.heat[0](fine + doubled(middle))
+        covered, (rows, cols) = self.covered(features)[:, 0].float(), features.shape[2:]
+
+        x = torch.arange(cols, device=depth.device) * CELL_MM - (SIDE - CELL_MM / 2)
+        y = torch.arange(rows, device=depth.device) * CELL_MM - (BELOW - CELL_MM / 2)
+        places = torch.cartesian_prod(y, x).flip(1)
         # Each map starts as a wide bump at the landmark's usual place.
-        usual_x, usual_y = self.usual.T[..., None, None]
-        heat = heat - ((x - usual_x) ** 2 + (y[:, None] - usual_y) ** 2) / (2 * _PRIOR_MM**2)
-        mass = heat.flatten(2).softmax(2).view(heat.shape)
-        return torch.stack([(mass.sum(2) * x).sum(2), (mass.sum(3) * y).sum(2)], 2)
-
-
-def _doubled(features: Tensor) -> Tensor:
-    return functional.interpolate(features, scale_factor=2.0)
-
-
-def mirrored(landmarks: Tensor) -> Tensor:
-    """Return the (B, 68, 2) landmarks of the faces' mirror images."""
-    return landmarks[:, MIRRORED] * landmarks.new_tensor([-1, 1])
-
-
-def save_landmark_net(network: LandmarkNet, path: Path) -> None:
-    """Write the weights as plain arrays."""
-    arrays = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+        prior = (places[:, None] - self.usual).square().sum(2) / (2 * _PRIOR_MM**2)
+        heat, features = (each.flatten(2).mT.float() for each in (self.heat[1](features), features))
+        with torch.autocast(depth.device.type, enabled=False):
+            # The floor keeps far cells from giving subnormal numbers, which are very slow.
+            heat = heat - prior
+            mass = (heat - heat.detach().amax(1, keepdim=True)).clamp(min=-30).exp()
+            cells = torch.cat([places.expand(len(depth), -1, -1), features], 2)
+            means = mass.mT @ cells / mass.sum(1)[..., None]
+            errors = torch.einsum("blf,lfa->bla", means[..., 2:], self.error_weights)
+        return Sighting(means[..., :2], errors + self.error_bias, covered)
 
 
 @cache
 def load_landmark_net(path: Path = SHIPPED_WEIGHTS) -> LandmarkNet:
-    """Read weights that `save_landmark_net` wrote."""
-    with blaming(path), path.open("rb") as file:
+    """Read the weights that `fer3dnet train-landmarks` wrote."""
+    with blaming(path):
+        version, weights = read_weights(path)
         try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            check_format(int(arrays.pop("format_version")), FORMAT_VERSION, path)
-            return landmark_net_of({name: torch.tensor(array) for name, array in arrays.items()})
-        except (KeyError, RuntimeError, BadZipFile):
+            return with_weights(LandmarkNet, upgraded_landmark_net(version, weights))
+        except (KeyError, RuntimeError):
             raise InputError("it does not hold the weights of a landmark network") from None
 
 
-def landmark_net_of(weights: dict[str, Tensor]) -> LandmarkNet:
-    """Return the network with these weights, ready to find landmarks."""
-    with torch.device("meta"):  # Leaves the caller's random numbers untouched.
-        network = LandmarkNet()
-    network.load_state_dict(weights, assign=True)
-    return network.eval()
+def stored_landmark_net(weights: dict[str, Tensor] | None) -> LandmarkNet:
+    """Return the network that a checkpoint holds, or else the shipped one."""
+    return with_weights(LandmarkNet, weights) if weights else load_landmark_net()

@@ -1,50 +1,58 @@
-"""Landmarks from geometry alone: the network's guess, refined on the surface."""
+"""The landmarks that the fit is drawn to: the network's, and perhaps a dataset's."""
 
-import os
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from fer3dnet.align.fit import fit_face
-from fer3dnet.align.landmark_net import LandmarkNet, load_landmark_net, mirrored, network_view
-from fer3dnet.align.pose import align_scan
-from fer3dnet.align.surface import Surface, sample
+from fer3dnet.align.landmark_net import CELL_MM, WINDOW, LandmarkNet
+from fer3dnet.align.surface import sample
 from fer3dnet.core.arrays import Floats
-from fer3dnet.headmodel.face import face_model
 from fer3dnet.render.raster import filled
-from fer3dnet.scans.mesh import transformed
-from fer3dnet.scans.scan import Scan
 
-# How far the network is trusted along x, y and z, in mm. Depth is read off the surface, which
-# drops away steeply beside the lips and the jaw.
-FOUND_LANDMARK_MM = np.outer(np.repeat([4.0, 1.5, 1.0], [17, 10, 41]), [1, 1, 12])
+# How far a dataset's landmarks are trusted, in mm. Chins and brows have no sharp feature.
+PLACED_MM = np.repeat([3.5, 1.8, 1.5], [17, 10, 41])[:, None]
+_MISPLACED_MM = 12  # Landmarks this far from the network's belong to another scan.
 
 
-def find_landmarks(scan: Scan | Floats, weights: str | os.PathLike[str] | None = None) -> Floats:
-    """Return the (68, 3) iBUG landmarks in the scan's own frame and units.
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """The (68, 3) `points`, and the standard `errors` of each coordinate, both in mm."""
 
-    Args:
-        scan: A face, or its (n, 3) points, in any pose and units. Its landmarks are ignored.
-        weights: A file from `fer3dnet train-landmarks`, in place of the shipped network.
+    points: Floats
+    errors: Floats
 
-    Raises:
-        InputError: The scan shows no face, or too little of one.
-    """
-    surface = align_scan(replace(scan, landmarks=None) if isinstance(scan, Scan) else Scan(scan))
-    marks = fit_without_landmarks(surface, load_landmark_net(Path(weights)) if weights else None)
-    marks = marks[face_model().landmarks]
-    gaps = sample(surface.depth, marks) - marks[:, 2]
-    marks[:, 2] += np.where(np.abs(gaps) < 2, gaps, 0)
-    return transformed(marks, surface.placement)
+    def guided_by(self, placed: Floats) -> "Landmarks":
+        """Join a dataset's (68, 3) points, NaN where unknown, weighing each by its precision."""
+        if not mean_miss_mm(self.points[:, :2], placed[:, :2]) < _MISPLACED_MM:
+            return self
+        # The network errs alike over a whole feature, so it only steadies the placed points.
+        own, theirs, given = (3 * self.errors) ** -2.0, PLACED_MM**-2.0, np.isfinite(placed)
+        points = (own * self.points + theirs * placed) / (own + theirs)
+        errors = (own + theirs) ** -0.5
+        return Landmarks(np.where(given, points, self.points), np.where(given, errors, self.errors))
 
 
-def fit_without_landmarks(surface: Surface, network: LandmarkNet | None = None) -> Floats:
-    """Return the face model's (n, 3) vertices in mm, fitted from the network's landmarks."""
-    view = torch.from_numpy(network_view(surface.depth))
+def predicted_landmarks(depth: Floats, network: LandmarkNet) -> tuple[Landmarks, Floats]:
+    """Return a posed scan's landmarks, and its depth image less what covers the face."""
+    views = (torch.from_numpy(view) for view in (filled(depth[WINDOW]), np.isfinite(depth[WINDOW])))
     with torch.inference_mode():
-        found = (network or load_landmark_net())(torch.stack([view, view.flip(1)]))
-        flat = ((found[:1] + mirrored(found[1:]))[0] / 2).numpy()
-    marks = np.c_[flat, sample(filled(surface.depth), flat)]
-    return fit_face(surface, marks, FOUND_LANDMARK_MM)
+        both = network(*(torch.stack([view, view.flip(1)]) for view in views))
+        flat, log_errors, covered = (
+            (plain[0] + mirror[1]).numpy() / 2
+            for plain, mirror in zip(both, both.mirrored(), strict=True)
+        )
+    depth = depth.copy()
+    depth[WINDOW][1:, 1:][(covered > 0).repeat(CELL_MM, 0).repeat(CELL_MM, 1)] = np.nan
+    # It learnt its errors on simulated heads, and errs more on others.
+    errors = 1.5 * np.hypot(np.exp(log_errors), 0.5)
+    # Depth is read off the surface, which drops away steeply beside the lips and the jaw.
+    z = sample(depth, flat)
+    z_errors = np.where(np.isnan(z), 1e6, 12 * errors.max(1))
+    return Landmarks(np.c_[flat, np.nan_to_num(z)], np.c_[errors, z_errors]), depth
+
+
+def mean_miss_mm(points: Floats, placed: Floats) -> float:
+    """Return the mean distance to those `placed` points that are known; 0 if none is."""
+    misses = np.linalg.norm(points - placed, axis=1)[~np.isnan(placed).any(1)]
+    return float(misses.mean()) if len(misses) else 0.0

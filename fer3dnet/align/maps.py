@@ -2,27 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from fer3dnet.align.pose import ALIGNMENT_VERSION
-from fer3dnet.align.register import register
 from fer3dnet.align.surface import Surface, sample
 from fer3dnet.core.arrays import Floats, Indices, Mask
-from fer3dnet.core.cache import digest, weight_arrays
 from fer3dnet.core.settings import Settings
 from fer3dnet.headmodel.template import Template
 from fer3dnet.render.hits import draw_hits
 from fer3dnet.render.raster import filled
 from fer3dnet.render.renderer import inside_oval
 
-if TYPE_CHECKING:  # Drawing from the front need not wait for torch.
-    from fer3dnet.align.landmark_net import LandmarkNet
-
-# Part of the maps' cache key; raise it when they change.
-MAPS_VERSION = 1
 # Each channel, and how far from 0 it usually strays.
 CHANNELS = {
     "x shift": 10.0, "y shift": 20.0, "z shift": 20.0,
@@ -51,24 +43,19 @@ class MapSettings(Settings):
 
 @dataclass(frozen=True, eq=False)
 class Mapper:
-    """Registers posed scans and draws their maps.
+    """Draws the maps of registered scans.
 
     A face and its mirror image show the same emotion, so the maps are the mean of the two, and
-    hold only the half at x > 0. Row 0 is at the top, and column 0 at the middle of the face.
+    hold only the half at x > 0. Where just one side was seen, they are that side's. Row 0 is at
+    the top, and column 0 at the middle of the face.
     """
 
     settings: MapSettings
     template: Template
-    landmark_net: "LandmarkNet"
 
     def __call__(self, surface: Surface) -> Floats:
-        """Return a posed scan's (channels, size, size / 2) maps."""
-        fit = register(surface, self.template, network=self.landmark_net)
-        return self.draw(surface, fit.vertices)
-
-    def draw(self, surface: Surface, vertices: Floats) -> Floats:
-        """Return the maps of a surface on which the template's (P, 3) `vertices` lie."""
-        points, depth = self._carried(vertices), filled(surface.depth)
+        """Return a scan's (channels, size, size / 2) maps."""
+        points, depth = self._carried(self.template.carry(surface.fitted)), filled(surface.depth)
         rise, run = np.gradient(depth)
         facing = 1 / np.sqrt(1 + run * run + rise * rise)
         across, up = -run * facing, -rise * facing
@@ -83,7 +70,10 @@ class Mapper:
         steps = -np.gradient(points[..., 1], axis=0) * len(points) / (TOP_MM - BOTTOM_MM)
         fine = np.nan_to_num(np.dstack([shifts, *detail, np.sqrt(steps.clip(0, 12)) - 1]))
         half = len(fine) // 2
-        both = (fine[:, half:] + fine[:, half - 1 :: -1] * _FLIPPED) / 2
+        # Slopes are wrong for a few mm round a gap, too. If both sides have one, the fit stands.
+        seen = (2 * surface.seen_at(flat).reshape(len(fine), -1, 1) - 1).clip(0) ** 2 + 0.01
+        own = seen[:, half:] / (seen[:, half:] + seen[:, half - 1 :: -1])
+        both = own * fine[:, half:] + (1 - own) * fine[:, half - 1 :: -1] * _FLIPPED
         return np.moveaxis(_pooled(both) * self.shown[..., None], 2, 0).astype(np.float32)
 
     @cached_property
@@ -101,12 +91,6 @@ class Mapper:
         both = (on_skin & on_skin[:, ::-1])[:, len(on_skin) // 2 :]
         x, y = np.moveaxis(self.places, 2, 0)
         return (_pooled(both) == 1) & inside_oval(x, y, _OVAL_MM)
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of all that the maps depend on."""
-        sizes = self.settings.size, len(self.template.vertices)
-        return digest(ALIGNMENT_VERSION, MAPS_VERSION, *sizes, *weight_arrays(self.landmark_net))
 
     @cached_property
     def _resting(self) -> Floats:

@@ -6,16 +6,20 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import eigsh
+from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.threads import one_blas_thread
 from fer3dnet.headmodel.face import FaceModel, face_model, rigid_motions
+from fer3dnet.headmodel.gnm import load_gnm
 from fer3dnet.scans.mesh import area_vectors
 
-SAMPLES = 1800
-SMOOTH_FIELDS = 100
-# Standard deviations: of each expression weight, and of the smooth fields together in mm.
-EXPRESSION_SPREAD, ONE_SIDED_SPREAD, SMOOTH_MM = 0.4, 0.1, 2.5
+# More samples or modes take longer, and fit no better.
+SAMPLES, COARSE_MODES, SMOOTH_FIELDS, SMOOTH_MODES = 1300, 110, 130, 210
+# Standard deviations of the weights. GNM's motion is the freest, being learnt from real skin.
+EXPRESSION_SPREAD, ONE_SIDED_SPREAD, GNM_MOTION_SPREAD, GNM_IDENTITY_SPREAD = 0.3, 0.07, 1.8, 0.7
+# Of the smooth fields together along x, y and z, and the share of it that is left to lopsided ones.
+SMOOTH_MM, LOPSIDED = (2.5, 2.5, 3.0), 0.25
 SMOOTH_LENGTH_MM = 16
 
 
@@ -41,19 +45,56 @@ class ShapePrior:
 def shape_prior() -> ShapePrior:
     """Build the prior of the embedded face."""
     face = face_model()
-    pose = rigid_motions(face.neutral) * np.reshape([0.05] * 3 + [4] * 3 + [0.05], (7, 1, 1))
-    actions = np.array(face.actions())
-    both_sides = [face.expression[actions == name].sum(0) for name in np.unique(actions)]
-    one_side = face.expression[(actions == actions[:, None]).sum(1) == 2]
-    coarse = np.r_[
-        pose, face.identity, EXPRESSION_SPREAD * np.array(both_sides), ONE_SIDED_SPREAD * one_side
-    ]
-    smooth = np.einsum("nk,ab->kanb", smooth_fields(face), SMOOTH_MM * np.eye(3))
-    modes = np.r_[coarse, smooth.reshape(-1, *face.neutral.shape)].transpose(1, 2, 0)
     samples = face.spread(SAMPLES)
+    pose = rigid_motions(face.neutral) * np.reshape([0.07] * 3 + [4] * 3 + [0.06], (7, 1, 1))
+    coarse = np.r_[pose, _principal(_known_variation(face), samples, COARSE_MODES)]
+    modes = np.r_[coarse, _smooth_modes(face)].transpose(1, 2, 0)
     return ShapePrior(
         np.ascontiguousarray(modes, np.float32), len(coarse), samples, face.skin_normals()[samples]
     )
+
+
+def _known_variation(face: FaceModel) -> Floats:
+    """Return (k, n, 3) mm, one standard deviation of each identity and expression of both heads."""
+    actions, gnm = np.array(face.actions()), load_gnm()
+    both_sides = np.array([face.expression[actions == name].sum(0) for name in np.unique(actions)])
+    one_side = face.expression[(actions == actions[:, None]).sum(1) == 2]
+    # The second moments of GNM's expressions, in which both eyes mostly move together.
+    samples = np.concatenate(list(gnm.samples.values()))
+    _, spreads, axes = np.linalg.svd(samples / np.sqrt(len(samples)), full_matrices=False)
+    motion = np.tensordot(spreads[:, None] * axes, gnm.on_face(gnm.expression), 1)
+    people = np.r_[gnm.on_face(gnm.identity), [gnm.on_face(gnm.neutral) - face.neutral]]
+    return np.r_[
+        face.identity,
+        GNM_IDENTITY_SPREAD * people,
+        EXPRESSION_SPREAD * both_sides,
+        ONE_SIDED_SPREAD * one_side,
+        GNM_MOTION_SPREAD * motion,
+    ]
+
+
+def _principal(modes: Floats, samples: Indices, count: int) -> Floats:
+    """Return the `count` mixtures of (k, n, 3) modes that move the samples and the rims most."""
+    watched = modes[:, np.r_[samples, np.concatenate(face_model().rims, axis=None)]].reshape(
+        len(modes), -1
+    )
+    mixtures = np.linalg.eigh(watched @ watched.T)[1][:, : -count - 1 : -1]
+    return np.tensordot(mixtures.T, modes, 1)
+
+
+def _smooth_modes(face: FaceModel) -> Floats:
+    """Return (SMOOTH_MODES, n, 3) mm, the smooth fields along each axis, the widest first.
+
+    Those that make a face lopsided are held back, so that an unseen side follows the seen one.
+    """
+    fields = smooth_fields(face)
+    mirror = KDTree(face.neutral).query(face.neutral * [-1, 1, 1])[1]
+    evenness = (fields * fields[mirror]).sum(0) / np.square(fields).sum(0)
+    symmetry = (1 + np.outer(evenness, [-1, 1, 1])) / 2
+    spreads = np.array(SMOOTH_MM) * (LOPSIDED + (1 - LOPSIDED) * symmetry)
+    sizes = spreads * np.linalg.norm(fields, axis=0)[:, None]
+    field, axis = np.unravel_index(np.argsort(-sizes, axis=None)[:SMOOTH_MODES], sizes.shape)
+    return (fields[:, field] * spreads[field, axis]).T[..., None] * np.eye(3)[axis, None]
 
 
 def smooth_fields(face: FaceModel) -> Floats:
@@ -62,7 +103,7 @@ def smooth_fields(face: FaceModel) -> Floats:
     They run through the skin and not across the openings, so lips and eyelids move apart freely.
     """
     points, count = face.neutral.astype(np.float64), len(face.neutral)
-    triangles = face.triangles[~face.spans_opening()]
+    triangles = face.skin_triangles
     areas = np.linalg.norm(area_vectors(points, triangles), axis=1)
     opposite = points[np.roll(triangles, 1, 1)] - points[np.roll(triangles, -1, 1)]
     # Slivers are floored, lest they act as rigid rods.

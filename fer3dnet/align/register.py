@@ -1,111 +1,141 @@
-"""Dense correspondence: one template, laid on every scan."""
+"""The one way from a scan to a registered face: find it, pose it, and fit the face model to it."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
-from fer3dnet.align.fit import fit_face
-from fer3dnet.align.surface import Surface, sample
+from fer3dnet.align.fit import fit_face, folded_share, residual_mm
+from fer3dnet.align.landmark_net import WINDOW, LandmarkNet, load_landmark_net
+from fer3dnet.align.landmarks import mean_miss_mm, predicted_landmarks
+from fer3dnet.align.pieces import MIN_POINTS
+from fer3dnet.align.search import Scene, is_near
+from fer3dnet.align.surface import (
+    SKIN_MM,
+    TIP_COL,
+    TIP_ROW,
+    Surface,
+    clean_depth,
+    draw_surface,
+    frontal_triangles,
+    sample,
+)
+from fer3dnet.align.visibility import completed, seen_shares
 from fer3dnet.core.arrays import Floats
-from fer3dnet.core.errors import InputError
-from fer3dnet.headmodel.face import face_model
-from fer3dnet.headmodel.template import Template
-from fer3dnet.render.raster import filled
-from fer3dnet.scans.mesh import area_vectors, transformed
+from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.threads import one_blas_thread
+from fer3dnet.headmodel.face import face_model, standard_pose
+from fer3dnet.headmodel.model import INNER_LANDMARKS, NOSE_TIP
+from fer3dnet.headmodel.similarity import placement, similarity
+from fer3dnet.scans.mesh import transformed
+from fer3dnet.scans.scan import Scan
 
-if TYPE_CHECKING:
-    from fer3dnet.align.landmark_net import LandmarkNet
-
-MAX_RESIDUAL_MM = 1.5
-MAX_LANDMARK_MISS_MM = 5
-MAX_FOLDED = 0.03
-
-# How far a dataset's landmarks are trusted, in mm. Chins and brows have no sharp feature.
-PLACED_LANDMARK_MM = np.outer(np.repeat([3.5, 1.8, 1.5], [17, 10, 41]), np.ones(3))
-
-
-@dataclass(frozen=True, eq=False)
-class Registration:
-    """A template on a scan.
-
-    Attributes:
-        vertices: (P, 3) mm in the surface's frame, with the nose tip at the origin.
-        residual_mm: Mean distance from the fitted skin to the scan, before it is laid on it.
-        folded: Share of the skin's area that faces the wrong way.
-        landmark_miss_mm: Mean distance from the given landmarks; 0 if there were none.
-        quality: The scan's own score.
-    """
-
-    vertices: Floats
-    residual_mm: float
-    folded: float
-    landmark_miss_mm: float
-    quality: float
-
-    def checked(self) -> "Registration":
-        """Return this fit, or raise an InputError if it is too poor to trust."""
-        if not self.landmark_miss_mm <= MAX_LANDMARK_MISS_MM:
-            raise InputError(
-                f"its landmarks do not fit it: they are {self.landmark_miss_mm:.0f} mm off"
-            )
-        if not self.residual_mm <= MAX_RESIDUAL_MM or self.folded > MAX_FOLDED:
-            raise InputError(
-                f"registration failed: the template stays {self.residual_mm:.1f} mm off "
-                f"and {self.folded:.0%} of it is folded"
-            )
-        return self
+NO_FACE = "no face was found in it"
+# Of the brow, the eye and the mouth, this share must be seen on one side or the other.
+LEAST_SEEN = 0.4
+# Two more tests of a face, each about twice what the hardest faces give: how far the model stays
+# from it, and the error that the network expects of its surer landmarks.
+MOST_RESIDUAL_MM, MOST_EXPECTED_ERROR_MM = 2.0, 3.0
+_MOST_FITS = 4  # A face that is refused is found again in view after view.
 
 
-def register(
-    surface: Surface,
-    template: Template,
-    landmarks: Floats | None = None,
-    network: "LandmarkNet | None" = None,
-) -> Registration:
-    """Deform the template onto a posed scan.
+@one_blas_thread()
+def register(scan: Scan, network: LandmarkNet | None = None, guided: bool = False) -> Surface:
+    """Find the scan's one face, put it in the standard frame and fit the face model to it.
 
     Args:
-        surface: The posed scan.
-        template: The mesh to deform.
-        landmarks: (68, 3) in the scan's own frame, NaN where unknown. If there are none, the
-            landmark network supplies them.
-        network: That network, if not the shipped one.
+        scan: In any pose and units. Its landmarks, if it has any, say where to look first.
+        network: The landmark network, if not the shipped one.
+        guided: Whether the scan's landmarks also guide the fit.
 
-    Returns:
-        The fit, however poor. `checked` refuses a poor one.
+    Raises:
+        InputError: The scan shows no face, too little of one, or several.
     """
-    miss = 0.0
-    if landmarks is None:
-        from fer3dnet.align.landmarks import fit_without_landmarks  # Imports torch.
-
-        fitted = fit_without_landmarks(surface, network)
-    else:
-        posed = transformed(landmarks, np.linalg.inv(surface.placement))
-        fitted = fit_face(surface, posed, PLACED_LANDMARK_MM)
-        miss = np.nanmean(np.linalg.norm(fitted[face_model().landmarks] - posed, axis=1))
-    laid = _lay_on_surface(surface, template, template.carry(fitted))
-    return Registration(*laid, float(miss), surface.quality)
+    with blaming(scan.path):
+        if len(scan.vertices) < MIN_POINTS:
+            raise InputError(f"it is not a face scan: it has only {len(scan.vertices)} points")
+        try:
+            return _only_face(scan, network or load_landmark_net(), guided)
+        except np.linalg.LinAlgError as error:
+            raise InputError(f"{NO_FACE}: its points are degenerate ({error})") from None
 
 
-def _lay_on_surface(
-    surface: Surface, template: Template, vertices: Floats
-) -> tuple[Floats, float, float]:
-    """Move vertices along z, which folds nothing, to pick up the detail that modes cannot hold."""
-    skin = template.triangles[~template.opening[template.triangles].any(1)]
-    before, after = area_vectors(template.vertices, skin), area_vectors(vertices, skin)
-    areas = np.linalg.norm(before, axis=1)
-    folded = areas @ ((before * after).sum(1) < 0) / areas.sum()
+def _only_face(scan: Scan, network: LandmarkNet, guided: bool) -> Surface:
+    scene, refusals = Scene(scan.vertices, scan.triangles), []
 
-    gaps = sample(filled(surface.depth), vertices) - vertices[:, 2]
-    scanned = sample(uniform_filter(np.isfinite(surface.depth).astype(np.float32), 9), vertices)
-    facing = template.normals[:, 2]
-    measured = ~template.opening & (scanned > 0.99) & (facing > 0.5)
-    residual = np.minimum(np.abs(gaps * facing), 10)[measured].mean()
-    # Where the scan has ended, or shows something other than this skin, the model stands in.
-    trust = np.clip(2 * scanned - 0.8, 0, 1) * np.clip(5 * facing - 0.75, 0, 1)
-    is_nose = np.linalg.norm(template.vertices[:, :2], axis=1) < 28
-    trust = np.where(template.rim | is_nose, 1, trust * np.clip(2 - np.abs(gaps) / 5, 0, 1))
-    vertices[:, 2] += np.nan_to_num(trust * gaps)
-    return vertices, float(residual), float(folded)
+    def first_face(poses: Iterator[Floats], guided: bool) -> Surface | None:
+        for pose in islice(poses, _MOST_FITS):
+            try:
+                return register_at(scan, pose, network, guided)
+            except InputError as error:
+                refusals.append(error.cause)
+        return None
+
+    if not (face := first_face(_guesses(scan, scene), guided)):
+        raise InputError(refusals[0] if refusals else NO_FACE)
+    if other := first_face(scene.other_faces(face.placement), guided=False):
+        one, two = (", ".join(f"{x:.4g}" for x in each.placement[:3, 3]) for each in (face, other))
+        raise InputError(
+            f"it shows two faces, with nose tips at ({one}) and ({two}); crop it to one"
+        )
+    return face
+
+
+def _guesses(scan: Scan, scene: Scene) -> Iterator[Floats]:
+    if scan.landmarks is not None and (given := np.isfinite(scan.landmarks).all(1)).sum() >= 6:
+        face, marks = face_model(), scan.landmarks[given]
+        if np.linalg.matrix_rank(marks - marks[0]) < 2:
+            raise InputError("its landmarks all lie on one line")
+        yield from scene.confirmed(similarity(face.neutral[face.landmarks[given]], marks))
+    yield from scene.faces()
+
+
+def register_at(scan: Scan, pose: Floats, network: LandmarkNet, guided: bool = False) -> Surface:
+    """Register the face whose pose is roughly the (4, 4) `pose`, or raise an InputError."""
+    triangles = scan.triangles if len(scan.triangles) else frontal_triangles(scan.vertices, pose)
+    placed = scan.landmarks if guided and scan.landmarks is not None else np.full((68, 3), np.nan)
+    for _ in range(3):
+        depth, _ = clean_depth(scan.vertices, triangles, pose)
+        fitted, residual = _fitted(depth, network, transformed(placed, np.linalg.inv(pose)))
+        change = standard_pose(fitted)
+        change[:3, 3] += change[:3, :3] @ _nose_tip(transformed(fitted, np.linalg.inv(change)))
+        pose, fitted = pose @ change, transformed(fitted, np.linalg.inv(change)).astype(np.float32)
+        if is_near(np.eye(4), change):  # Then the network saw the face as it was taught to.
+            break
+    if not (is_near(np.eye(4), change) and residual < MOST_RESIDUAL_MM):
+        raise InputError(NO_FACE)
+
+    depth, noise_mm = clean_depth(scan.vertices, triangles, pose)
+    depth, seen = completed(depth, fitted)
+    shares = seen_shares(seen, fitted)
+    for feature, sides in shares.items():
+        if sides.max() < LEAST_SEEN:
+            raise InputError(f"the face is too incomplete: neither side shows {feature}")
+    # Noise of 0.5 mm after smoothing, or a residual of 1.5 mm, each cost about a third.
+    roughness = 1 + max(noise_mm - SKIN_MM / 2, 0) + (residual / 2) ** 2
+    quality = float(np.mean(list(shares.values()))) / roughness
+    miss = mean_miss_mm(fitted[face_model().landmarks], transformed(placed, np.linalg.inv(pose)))
+    return Surface(depth, seen, pose, fitted, residual, folded_share(fitted), miss, quality)
+
+
+def _fitted(depth: Floats, network: LandmarkNet, placed: Floats) -> tuple[Floats, float]:
+    """Return the face model's (n, 3) vertices on a posed scan, and their residual in mm."""
+    if np.isfinite(depth[WINDOW]).mean() < 0.1:
+        raise InputError(NO_FACE)
+    landmarks, depth = predicted_landmarks(depth, network)
+    if np.quantile(landmarks.errors[INNER_LANDMARKS, :2].mean(1), 0.3) > MOST_EXPECTED_ERROR_MM:
+        raise InputError(NO_FACE)
+    landmarks = landmarks.guided_by(placed)
+    vertices = fit_face(depth, landmarks.points, landmarks.errors)
+    return vertices, residual_mm(depth, vertices)
+
+
+def _nose_tip(fitted: Floats) -> Floats:
+    """Return the (3,) centre of the nose's foremost 2 mm, which is steadier than its peak."""
+    face, reach = face_model(), 16
+    start = fitted[face.landmarks[NOSE_TIP]]
+    depth = draw_surface(fitted, face.triangles, placement(np.eye(3), start))
+    cap = depth[TIP_ROW - reach : TIP_ROW + reach + 1, TIP_COL - reach : TIP_COL + reach + 1]
+    weights = np.nan_to_num(cap - np.nanmax(cap) + 2).clip(0)
+    y, x = (np.mgrid[-reach : reach + 1, -reach : reach + 1] * weights).sum((1, 2)) / weights.sum()
+    return start + np.array([x, y, np.nan_to_num(sample(depth, np.array([[x, y]], np.float32))[0])])

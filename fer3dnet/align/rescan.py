@@ -1,42 +1,30 @@
-"""A posed scan, as another scanner and a less exact alignment might have left it."""
-
-from dataclasses import replace
+"""A registered scan, as it would be had another sensor caught it, from another side."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
-from fer3dnet.align.surface import GRID_X, GRID_Y, SMOOTHING_MM, Surface, draw_surface
-from fer3dnet.core.arrays import Floats, Mask
-from fer3dnet.render.raster import filled
+from fer3dnet.align.landmark_net import LandmarkNet
+from fer3dnet.align.register import register_at
+from fer3dnet.align.surface import Surface
+from fer3dnet.core.errors import InputError
+from fer3dnet.headmodel.similarity import placement
+from fer3dnet.scans.scan import Scan
+from fer3dnet.simulate.clutter import hand_on_face, joined
+from fer3dnet.simulate.sensor import random_sensor
 
-# Standard deviations about and along x, y and z.
-TURN_DEGREES, NOSE_TIP_MM = (1.5, 0.7, 0.7), (0.4, 0.7, 0.1)
-MOST_NOISE_MM = 0.5
-MEAN_HOLES = 3
-
-
-def rescanned(surface: Surface, landmarks: Floats, rng: np.random.Generator) -> Surface:
-    """Add errors of pose and nose tip, another resolution, noise, and holes at (68, 3) features.
-
-    Spikes need no part of their own, since alignment turns them into holes.
-    """
-    placement = np.eye(4)
-    placement[:3, :3] = Rotation.from_rotvec(rng.normal(0, TURN_DEGREES), degrees=True).as_matrix()
-    placement[:3, 3] = rng.normal(0, NOSE_TIP_MM)
-    depth = draw_surface(*surface.mesh(), placement)
-    lost = np.isnan(depth) | holes(landmarks, MEAN_HOLES, rng)
-    depth = filled(depth)
-    depth += rng.uniform(-1, 1.2) * (depth - gaussian_filter(depth, 1.2))  # Blurs, or sharpens.
-    noise = gaussian_filter(rng.standard_normal(depth.shape, np.float32), SMOOTHING_MM)
-    depth += rng.uniform(0, MOST_NOISE_MM) * noise
-    depth[lost] = np.nan
-    return replace(surface, depth=depth, placement=surface.placement @ placement)
+# The shares of rescans in which the head is turned, a depth camera is used, and a hand is seen.
+TURNED, NOISY, COVERED = 0.25, 0.25, 0.1
 
 
-def holes(landmarks: Floats, mean_count: float, rng: np.random.Generator) -> Mask:
-    """Return cells of the surface's grid in a few ovals at the brows, eyes, nose and lips."""
-    lost = np.zeros(GRID_X.shape, bool)
-    for x, y in landmarks[rng.integers(17, 68, rng.poisson(mean_count)), :2]:
-        lost |= np.hypot((GRID_X - x) / rng.uniform(1, 8), (GRID_Y - y) / rng.uniform(1, 5)) < 1
-    return lost
+def rescanned(surface: Surface, network: LandmarkNet, rng: np.random.Generator) -> Surface:
+    """Scan a face again with a random sensor and register it, or if that fails return it."""
+    scene = surface.mesh()
+    if rng.random() < COVERED:
+        scene = joined([scene, hand_on_face(rng)])
+    mesh = random_sensor(rng, TURNED, NOISY).capture(scene, surface.fitted, rng)
+    # About as far off as the detector would leave it.
+    turn = Rotation.from_rotvec(rng.normal(0, 2, 3), degrees=True).as_matrix()
+    try:
+        return register_at(Scan(*mesh), placement(turn, rng.normal(0, 1.5, 3)), network)
+    except InputError:
+        return surface

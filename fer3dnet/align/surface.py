@@ -6,35 +6,55 @@ from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from scipy.spatial import Delaunay
+from scipy.spatial import Delaunay, QhullError
 
-from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.jit import inlined, kernel
+from fer3dnet.render.project import projected
 from fer3dnet.render.raster import draw_depth, filled
 from fer3dnet.render.renderer import Renderer
-from fer3dnet.scans.mesh import grid_triangles, transformed
+from fer3dnet.render.splat import splat_depth
+from fer3dnet.scans.mesh import grid_triangles
 
 # The grid has one cell a millimetre, and the nose tip at this column and row.
 COLS, ROWS, TIP_COL, TIP_ROW = 193, 225, 96, 120
 GRID_Y, GRID_X = (np.mgrid[:ROWS, :COLS] - [[[TIP_ROW]], [[TIP_COL]]]).astype(np.float32)
-NEAREST_MM, FARTHEST_MM = 35, -125
+NEAREST_MM, FARTHEST_MM = 35.0, -125.0
 SMOOTHING_MM = 0.9
 SPIKE_MM = 1.5
+SKIN_MM = 0.1  # Skin's own fine relief, which the estimate of noise cannot tell from noise.
+_THICKNESS_MM = 20  # Farther than this behind a cloud's front, a point is on another surface.
+_MIDDLE = np.s_[TIP_ROW - 50 : TIP_ROW + 70, TIP_COL - 50 : TIP_COL + 51]
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """A posed face with its nose tip at the origin.
+    """A registered scan in the standard frame: upright, of the mean size, nose tip at the origin.
 
     Attributes:
-        depth: (ROWS, COLS) z in mm, with row 0 at the bottom and NaN where nothing was scanned.
+        depth: (ROWS, COLS) z in mm, with row 0 at the bottom. Where the face was not seen, the
+            fitted one stands in. Beyond the face, what was not scanned is NaN.
+        seen: (ROWS, COLS) true where the depth is the scan's own.
         placement: (4, 4) similarity from this frame to the scan's own.
-        quality: From 0 to 1, how closely and how completely the scan covers a face.
+        fitted: (n, 3) mm, the face model's vertices.
+        residual_mm: Mean distance from the fitted skin to the scan.
+        folded: Share of the fitted skin's area that faces the wrong way.
+        landmark_miss_mm: Mean distance from the landmarks that guided the fit; 0 if none did.
+        quality: From 0 to 1. It falls with noise, with the residual and with unseen features.
     """
 
     depth: Floats
+    seen: Mask
     placement: Floats
+    fitted: Floats
+    residual_mm: float
+    folded: float
+    landmark_miss_mm: float
     quality: float
+
+    def seen_at(self, points: Floats) -> Floats:
+        """Return how much of the skin round each of (n, 3) points was seen, from 0 to 1."""
+        return np.nan_to_num(sample(blurred(self.seen.astype(np.float32), 2), points))
 
     def mesh(self) -> tuple[Floats, Indices]:
         """Return the grid's vertices in mm, NaN in its holes, and triangles over all of it."""
@@ -59,43 +79,84 @@ def draw_surface(vertices: Floats, triangles: Indices, placement: Floats) -> Flo
 
 
 def grid_pixels(vertices: Floats, placement: Floats) -> Floats:
-    """Return the (n, 3) column, row and z on that grid; NaN for what is far from the face."""
-    return _to_pixels(np.asarray(vertices, np.float64), np.linalg.inv(placement))
+    """Return the (n, 3) column, row and z on that grid; NaN for what is far from the face.
 
-
-def clean_depth(vertices: Floats, triangles: Indices, placement: Floats) -> Floats:
-    """Draw a mesh without its spikes and sensor noise. Its holes stay holes."""
-    depth = draw_surface(vertices, triangles, placement)
-    smooth = gaussian_filter(filled(_without_spikes(depth)), SMOOTHING_MM, mode="nearest")
-    smooth[np.isnan(depth)] = np.nan
-    return smooth
-
-
-def seen_triangles(vertices: Floats, triangles: Indices, placement: Floats) -> Indices:
-    """Join a cloud's points again as they are seen from the front, given a rough mesh of them.
-
-    Triangles found without a point of view bridge lip lines, and spread spikes into mounds.
+    What floats far before or behind the face then hides nothing.
     """
-    points = transformed(vertices, np.linalg.inv(placement))
-    behind = sample(filled(clean_depth(vertices, triangles, placement)), points) - points[:, 2]
-    used = np.flatnonzero((behind < 25) & (np.bincount(triangles.ravel(), None, len(points)) > 0))
-    found = used[Delaunay(points[used, :2]).simplices]
-    longest = np.linalg.norm((points[found] - points[np.roll(found, 1, 1)])[..., :2], axis=2).max(1)
-    return found[longest < max(5, 4 * np.median(longest))].astype(np.int32)
+    matrix = np.linalg.inv(placement)
+    matrix[:2, 3] += TIP_COL, TIP_ROW
+    return projected(np.ascontiguousarray(vertices, np.float64), matrix, FARTHEST_MM, NEAREST_MM)
+
+
+def clean_depth(vertices: Floats, triangles: Indices, placement: Floats) -> tuple[Floats, float]:
+    """Draw a mesh without its spikes and sensor noise. Its holes stay holes.
+
+    Returns:
+        The depth image, and the noise in mm that the usual smoothing left. The more that is, the
+        more the image is smoothed.
+    """
+    pixels = grid_pixels(vertices, placement)
+    depth = draw_depth(pixels, _without_curtains(pixels, triangles), ROWS, COLS)
+    smooth = blurred(filled(_without_spikes(depth)), SMOOTHING_MM)
+    noise_mm = _noise_mm(smooth[_MIDDLE], np.isfinite(depth[_MIDDLE]))
+    if noise_mm > SKIN_MM:
+        smooth = blurred(smooth, min(3.0, 3 * (noise_mm - SKIN_MM) ** 0.5))
+    smooth[np.isnan(depth)] = np.nan
+    return smooth, noise_mm
+
+
+def blurred(image: Floats, width: float) -> Floats:
+    """Smooth an image with a Gaussian whose standard deviation is `width` cells."""
+    return gaussian_filter(image, width, mode="nearest", truncate=3)
+
+
+def _noise_mm(depth: Floats, known: Mask) -> float:
+    """Estimate the standard deviation of fine ripples. Taking a blur off twice drops curves."""
+    for _ in range(2):
+        depth = depth - blurred(depth, 2)
+    return 1.48 * float(np.median(np.abs(depth[known]))) if known.any() else 0.0
+
+
+def frontal_triangles(points: Floats, placement: Floats) -> Indices:
+    """Join the points of a cloud that are seen from the front, at most one in each cell."""
+    pixels, cell_mm = grid_pixels(points, placement), 3
+    coarse = (pixels / [cell_mm, cell_mm, 1]).astype(np.float32)
+    front = splat_depth(coarse, ROWS // cell_mm + 1, COLS // cell_mm + 1, _THICKNESS_MM)
+    used = np.flatnonzero(((pixels[:, :2] >= 0) & (pixels[:, :2] <= [COLS - 1, ROWS - 1])).all(1))
+    col, row = (coarse[used, :2] + 0.5).astype(int).T
+    used = used[pixels[used, 2] > front[row, col] - _THICKNESS_MM]
+    # The point nearest to each cell's centre, so that their order makes no difference.
+    cells = pixels[used, :2].round()
+    order = np.square(pixels[used, :2] - cells).sum(1).argsort()
+    used = used[order[np.unique(cells[order] @ [1, COLS], return_index=True)[1]]]
+    try:
+        found = used[Delaunay(pixels[used, :2]).simplices]
+    except (QhullError, ValueError):  # The points are too few, or on one line.
+        return np.empty((0, 3), np.int32)
+    longest = np.linalg.norm((pixels[found] - pixels[np.roll(found, 1, 1)])[..., :2], axis=2).max(1)
+    return found[longest < max(5, 3 * np.median(longest))].astype(np.int32)
 
 
 @kernel
-def _to_pixels(vertices: Floats, matrix: Floats) -> Floats:
-    pixels = np.empty((len(vertices), 3), np.float32)
-    for at in range(len(vertices)):
-        x, y, z = vertices[at, 0], vertices[at, 1], vertices[at, 2]
-        depth = matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z + matrix[2, 3]
-        # What floats far before or behind the face is dropped, so that it hides nothing.
-        lost = 0.0 if FARTHEST_MM < depth < NEAREST_MM else np.nan
-        col = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z + matrix[0, 3] + TIP_COL
-        row = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z + matrix[1, 3] + TIP_ROW
-        pixels[at, 0], pixels[at, 1], pixels[at, 2] = col + lost, row + lost, depth
-    return pixels
+def _without_curtains(pixels: Floats, triangles: Indices) -> Indices:
+    """Drop the long slivers with which meshing joins a near edge to what lies behind it.
+
+    Seen from anywhere but the scanner, they would pass for skin.
+    """
+    kept, count = np.empty_like(triangles), 0
+    for number in range(len(triangles)):
+        if np.isnan(pixels[triangles[number, 0], 0]):
+            continue
+        longest, shortest = 0.0, np.inf
+        for corner in range(3):
+            a, b = triangles[number, corner], triangles[number, (corner + 1) % 3]
+            across = (pixels[a, 0] - pixels[b, 0]) ** 2 + (pixels[a, 1] - pixels[b, 1]) ** 2
+            longest = max(longest, across)
+            shortest = min(shortest, across + (pixels[a, 2] - pixels[b, 2]) ** 2)
+        for corner in range(3):
+            kept[count, corner] = triangles[number, corner]
+        count += longest < 6**2 or longest < 4**2 * shortest
+    return kept[:count]
 
 
 @kernel

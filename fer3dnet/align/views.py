@@ -17,7 +17,7 @@ def view_settings(view: View) -> Renderer | maps.MapSettings:
 
 
 def draw_view(view: View, surface: Surface) -> Floats:
-    """Return the network's (channels, rows, cols) input for a posed scan."""
+    """Return the network's (channels, rows, cols) input for a registered scan."""
     return view(surface) if isinstance(view, Mapper) else render_surfaces([surface], view)[0]
 
 

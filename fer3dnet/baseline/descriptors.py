@@ -1,4 +1,4 @@
-"""From a posed scan to its four descriptors."""
+"""From a registered scan to its four descriptors."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,9 +6,6 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from fer3dnet.align.landmark_net import LandmarkNet
-from fer3dnet.align.landmarks import fit_without_landmarks
-from fer3dnet.align.pose import ALIGNMENT_VERSION
 from fer3dnet.align.surface import GRID_X, GRID_Y, TIP_COL, TIP_ROW, Surface
 from fer3dnet.baseline.cascade import Cascade
 from fer3dnet.baseline.fusion import OF_SHAPE
@@ -17,13 +14,12 @@ from fer3dnet.baseline.mesh_histograms import GEODESIC_MM, mesh_histograms
 from fer3dnet.baseline.pooling import unit_length
 from fer3dnet.baseline.sift import sift
 from fer3dnet.core.arrays import Array, Floats, Indices
-from fer3dnet.core.cache import digest, weight_arrays
+from fer3dnet.core.cache import digest
+from fer3dnet.core.fingerprint import code_fingerprint
 from fer3dnet.headmodel.face import face_model
 from fer3dnet.render.raster import filled
 from fer3dnet.scans.mesh import grid_triangles
 
-# Part of the descriptors' cache key; raise it when they change.
-DESCRIPTOR_VERSION = 1
 # Of iBUG's 68 landmarks, all but the jaw line and the inner corners of the mouth.
 THE_49 = np.setdiff1d(np.arange(17, 68), [60, 64])
 MESH_MM = 2
@@ -31,7 +27,7 @@ MESH_MM = 2
 
 @dataclass(frozen=True, eq=False)
 class Face:
-    """A posed scan, and its (ROWS, COLS) frontal photograph if it has a texture."""
+    """A registered scan, and its (ROWS, COLS) frontal photograph if it has a texture."""
 
     surface: Surface
     photograph: Array | None
@@ -42,7 +38,6 @@ class Describer:
     """Finds landmarks with the cascade or, without it or a texture, from the geometry."""
 
     cascade: Cascade | None
-    landmark_net: LandmarkNet
 
     def __call__(self, face: Face) -> dict[str, Array]:
         """Return the (49, 2) `landmarks` in mm, and each descriptor that the face allows.
@@ -52,8 +47,7 @@ class Describer:
         if self.cascade and face.photograph is not None:
             marks = self.cascade.locate(face.photograph)
         else:
-            fitted = fit_without_landmarks(face.surface, self.landmark_net)
-            marks = fitted[face_model().landmarks[THE_49], :2]
+            marks = face.surface.fitted[face_model().landmarks[THE_49], :2]
         found = dict(zip(OF_SHAPE, mesh_histograms(*even_mesh(face.surface, marks)), strict=True))
         if face.photograph is not None:
             pixels = marks + np.array([TIP_COL, TIP_ROW])
@@ -66,9 +60,8 @@ class Describer:
     @cached_property
     def digest(self) -> str:
         """A hash of all that the descriptors depend on."""
-        weights = weight_arrays(self.landmark_net)
         cascade = vars(self.cascade).values() if self.cascade else ()
-        return digest(ALIGNMENT_VERSION, DESCRIPTOR_VERSION, *weights, *cascade)
+        return digest(code_fingerprint(__name__), *cascade)
 
 
 def even_mesh(surface: Surface, marks: Floats) -> tuple[Floats, Indices, Indices]:

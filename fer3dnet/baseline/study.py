@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.baseline.corpus import Classifier, Corpus, stacked
 from fer3dnet.baseline.descriptors import THE_49, Describer, Face
 from fer3dnet.baseline.faces import described, learnt_cascade
@@ -217,4 +216,4 @@ class Study:
             pairs = zip(self.faces.records, self.faces.items, strict=True)
             own = {r: f for r, f in pairs if r.subject in self.outside and f.photograph is not None}
             cascade = learnt_cascade(own, self.cache)
-        return Describer(cascade, load_landmark_net())
+        return Describer(cascade)

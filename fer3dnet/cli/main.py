@@ -75,6 +75,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--checkpoint", type=Path, help="draw as this checkpoint does")
     add("--rgb", action="store_true", help="write one RGB image, not the channels side by side")
 
+    add = command("register", "lay one template mesh on each scan, for shape statistics")
+    add("paths", type=Path, nargs="+", metavar="FILE_OR_FOLDER")
+    add("-o", "--out", type=Path, required=True, metavar="DIR", help="gets NAME.ply and NAME.json")
+    add("--vertices", type=_whole(1000, 60_000), default=15_000, help="of the mesh (%(default)s)")
+    add("--weights", type=Path, metavar="FILE.npz", help="from train-landmarks")
+
     add = command("inspect", "picture a scan's landmarks and fit, or check a whole dataset")
     add("path", type=Path, metavar="FILE_OR_DATASET", help="a scan, a folder or a manifest")
     add("-o", "--out", type=Path, help="the PNG or HTML file to write (default: named after it)")

@@ -12,9 +12,8 @@ from fer3dnet.align.maps import Mapper
 from fer3dnet.align.surface import Surface, render_surfaces
 from fer3dnet.align.views import View
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.core.cache import Cache
 from fer3dnet.core.errors import InputError
-from fer3dnet.datasets.mapped import surface_maps
+from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.prepare import Prepared
 from fer3dnet.datasets.records import Index, Record
 from fer3dnet.render.renderer import Renderer
@@ -89,10 +88,10 @@ def errors_of(records: Sequence[Record], prepared: Prepared[Any]) -> dict[Record
     return dict(zip((r for r in records if r not in usable), prepared.failures, strict=True))
 
 
-def surface_images(surfaces: Sequence[Surface], view: View, cache: Cache) -> Images:
-    """Return what draws posed scans, each from its own surface."""
+def surface_images(surfaces: Sequence[Surface], view: View) -> Images:
+    """Return what draws registered scans, each from its own surface."""
     if isinstance(view, Mapper):
-        return surface_maps(surfaces, view, cache).__getitem__
+        return np.array(thread_map(view, surfaces, "Mapping scans")).__getitem__
     return lambda numbers: render_surfaces([surfaces[n] for n in numbers], view)
 
 

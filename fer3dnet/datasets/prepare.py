@@ -1,27 +1,27 @@
-"""Aligned and registered scans, cached by their content."""
+"""Registered scans, cached by their content."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 
-from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net
-from fer3dnet.align.pose import ALIGNMENT_VERSION, align_scan
-from fer3dnet.align.register import Registration, register
+from fer3dnet.align.correspondence import check_fit
+from fer3dnet.align.landmark_net import LandmarkNet
+from fer3dnet.align.register import register
 from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Array
-from fer3dnet.core.cache import Cache
+from fer3dnet.core.cache import Cache, digest, weight_arrays
 from fer3dnet.core.errors import InputError, attempt, blaming
+from fer3dnet.core.fingerprint import code_fingerprint
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.records import Record
-from fer3dnet.headmodel.face import Anchors
-from fer3dnet.headmodel.template import Template
-from fer3dnet.scans.read import read_scan
+from fer3dnet.scans.read import read_scan, source_files
 
 Item = TypeVar("Item")
+LandmarkUse = Literal["ignore", "start", "guide"]
 
 log = logging.getLogger(__name__)
 
@@ -35,59 +35,47 @@ class Prepared(Generic[Item]):
     failures: list[InputError]
 
 
-def aligned_surfaces(
-    records: Sequence[Record], anchors: Anchors, use_landmarks: bool, cache: Cache
-) -> Prepared[Surface]:
-    """Pose each scan, starting from its landmark file only if `use_landmarks`."""
-    return prepare_each(surface_reader(anchors, use_landmarks, cache), records, "Aligning scans")
+class Registrar:
+    """Registers the scans of records, each once for all runs."""
 
+    def __init__(
+        self, network: LandmarkNet, cache: Cache, landmarks: LandmarkUse = "ignore"
+    ) -> None:
+        """A scan's landmark file may say where to `start` looking, or also `guide` the fit."""
+        self.network, self.cache, self.landmarks = network, cache, landmarks
+        self.fingerprint = digest(code_fingerprint(__name__), *weight_arrays(network))
 
-def surface_reader(
-    anchors: Anchors, use_landmarks: bool, cache: Cache
-) -> Callable[[Record], Surface]:
-    """Return a function that poses one scan."""
-    settings = [ALIGNMENT_VERSION, anchors.digest()]
-
-    def surface(record: Record) -> Surface:
-        files = [record.path, *([record.landmarks] if use_landmarks and record.landmarks else [])]
+    def __call__(self, record: Record) -> Surface:
+        """Return a scan's surface, however poorly it is fitted."""
+        landmarks = None if self.landmarks == "ignore" else record.landmarks
+        guided = bool(landmarks) and self.landmarks == "guide"
 
         def compute() -> dict[str, Array]:
-            return vars(align_scan(read_scan(*files), anchors))
+            return vars(register(read_scan(record.path, landmarks), self.network, guided))
 
-        entry = cache.arrays("surfaces", [*settings, *map(cache.file_digest, files)], compute)
-        return restored(Surface, entry)
+        contents = (content_digest(path, self.cache) for path in (record.path, landmarks) if path)
+        key = [self.fingerprint, guided, *contents]
+        entry = self.cache.arrays("surfaces", key, compute)
+        # Numbers are stored as arrays without axes.
+        fields: dict[str, Any] = {name: np.asarray(value)[()] for name, value in entry.items()}
+        return Surface(**fields)
 
-    return surface
-
-
-def registered_faces(
-    records: Sequence[Record], template: Template, cache: Cache, weights: Path | None = None
-) -> Prepared[Registration]:
-    """Lay the template on each scan, guided by its landmark file or else by the network."""
-    weights = weights or SHIPPED_WEIGHTS
-    network = load_landmark_net(weights)  # Wrong weights are one error, not one for each scan.
-
-    def registration(record: Record) -> Registration:
-        def compute() -> dict[str, Array]:
-            scan = read_scan(record.path, record.landmarks)
-            with blaming(record.path):
-                return vars(register(align_scan(scan), template, scan.landmarks, network).checked())
-
-        files = map(cache.file_digest, [record.path, record.landmarks or weights])
-        entry = cache.arrays("faces", [ALIGNMENT_VERSION, len(template.vertices), *files], compute)
-        return restored(Registration, entry)
-
-    return prepare_each(registration, records, "Registering scans")
+    def for_training(self, record: Record) -> Surface:
+        """Return a scan's surface, or raise an InputError if its fit is too poor to learn from."""
+        surface = self(record)
+        with blaming(record.path):
+            check_fit(surface)
+        return surface
 
 
-def restored(kind: type[Item], entry: Mapping[str, Array]) -> Item:
-    """Rebuild a record of arrays and numbers from its entry in the cache."""
-    values = (entry[name] for name in kind.__annotations__)
-    return kind(*(value if np.ndim(value) else float(value) for value in values))
+def content_digest(path: Path, cache: Cache) -> str:
+    """Hash a file, with the camera or the buffers that its points depend on."""
+    own, *others = map(cache.file_digest, source_files(path))
+    return digest(own, *others) if others else own
 
 
 def prepare_each(
-    function: Callable[[Record], Item], records: Sequence[Record], label: str
+    function: Callable[[Record], Item], records: Sequence[Record], label: str = "Registering scans"
 ) -> Prepared[Item]:
     """Work on every scan, on all cores. One that fails is logged and listed."""
     prepared: Prepared[Item] = Prepared([], [], [])

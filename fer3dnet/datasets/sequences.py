@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fer3dnet.align.pose import align_scan
+from fer3dnet.align.register import register
 from fer3dnet.align.surface import TIP_COL, TIP_ROW
 from fer3dnet.core.arrays import Array, Floats
 from fer3dnet.core.cache import Cache
@@ -48,7 +48,7 @@ def distances_from_neutral(sequences: Sequence[Sequence[Path]], cache: Cache) ->
 
 def _face(path: Path) -> Floats:
     """Return the depth from the chin to the brows, in mm."""
-    depth = align_scan(read_scan(path)).depth
+    depth = register(read_scan(path)).depth
     return depth[TIP_ROW - 65 : TIP_ROW + 65, TIP_COL - 45 : TIP_COL + 45].copy()
 
 

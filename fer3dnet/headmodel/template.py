@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.errors import InputError
 from fer3dnet.headmodel.face import FaceModel, face_model
 from fer3dnet.scans.mesh import area_vectors, farthest_points, vertex_normals
 
@@ -50,6 +51,8 @@ class Template:
 @cache
 def build_template(count: int) -> Template:
     """Sample the embedded face at `count` vertices."""
+    if not 1000 <= count <= 60_000:
+        raise InputError(f"the template can have from 1,000 to 60,000 vertices, not {count:,}")
     face = face_model()
     # Sampled with the lips apart, so that vertices are left over to line an open mouth.
     parted = face.with_jaw_open(0.25)

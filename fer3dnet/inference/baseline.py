@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fer3dnet.align.landmark_net import landmark_net_of
+from fer3dnet.align.landmark_net import LandmarkNet, stored_landmark_net
 from fer3dnet.align.surface import Surface
 from fer3dnet.baseline.cascade import Cascade
 from fer3dnet.baseline.corpus import Classifier, Machine
@@ -18,7 +18,6 @@ from fer3dnet.baseline.fusion import Method, needs_texture
 from fer3dnet.baseline.photograph import frontal_photograph
 from fer3dnet.baseline.svm import Svm, Tuning
 from fer3dnet.core.arrays import Array, Floats
-from fer3dnet.headmodel.face import Anchors
 from fer3dnet.inference.checkpoint import (
     BASELINE,
     FORMAT_VERSION,
@@ -44,7 +43,7 @@ class Baseline(Predictor[Described]):
     def __init__(
         self,
         classes: tuple[str, ...],
-        anchors: Anchors,
+        landmark_net: LandmarkNet,
         describer: Describer,
         classifier: Classifier,
         network: Recogniser | None,
@@ -52,12 +51,12 @@ class Baseline(Predictor[Described]):
     ) -> None:
         """The `provenance` is plain values that say how it was trained, and on whom."""
         textures = bool(describer.cascade) or needs_texture(classifier.method.descriptors)
-        super().__init__(classes, anchors, textures)
+        super().__init__(classes, landmark_net, textures)
         self.describer, self.classifier, self.network = describer, classifier, network
         self.provenance = provenance
 
     def input_of(self, scan: Scan, surface: Surface) -> Described:
-        """Return a posed scan's descriptors, and the network's `image` of it."""
+        """Return a registered scan's descriptors, and the network's `image` of it."""
         found = self.describer(Face(surface, frontal_photograph(scan, surface)))
         return found | ({"image": self.network.input_of(scan, surface)} if self.network else {})
 
@@ -78,7 +77,7 @@ class Baseline(Predictor[Described]):
             "fusion": classifier.method.fusion,
             "temperatures": classifier.temperatures.tolist(),
             "cascade": cascade and as_tensors(cascade),
-            "landmark_net": self.describer.landmark_net.state_dict(),
+            "landmark_net": self.landmark_net.state_dict(),
             "vectors": {name: torch.tensor(rows) for name, rows in classifier.vectors.items()},
             "machines": {
                 "+".join(joined): [as_tensors(each.svm), asdict(each.tuning), each.rows.tolist()]
@@ -90,7 +89,6 @@ class Baseline(Predictor[Described]):
         section = {
             "format_version": FORMAT_VERSION,
             "classes": list(self.classes),
-            "anchors": as_tensors(self.anchors),
             "provenance": self.provenance,
             BASELINE: stored,
         }
@@ -110,8 +108,8 @@ def stored_baseline(content: dict[str, Any], device: torch.device) -> Baseline:
     vectors: Any = as_arrays(stored["vectors"])
     return Baseline(
         tuple(section["classes"]),
-        Anchors(**as_arrays(section["anchors"])),
-        Describer(cascade, landmark_net_of(stored["landmark_net"])),
+        stored_landmark_net(stored["landmark_net"]),
+        Describer(cascade),
         Classifier(method, machines, vectors, np.array(stored["temperatures"])),
         stored["network"] and Recogniser(*trained_network(stored["network"]), device),
         section["provenance"],

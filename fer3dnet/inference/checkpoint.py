@@ -12,14 +12,13 @@ from zipfile import ZipFile
 import torch
 from pydantic import TypeAdapter
 
-from fer3dnet.align.landmark_net import landmark_net_of
+from fer3dnet.align.landmark_net import LandmarkNet, stored_landmark_net
 from fer3dnet.align.maps import Mapper, MapSettings
 from fer3dnet.align.views import View, view_settings
 from fer3dnet.core.errors import InputError, blaming, check_format
 from fer3dnet.core.files import write_bytes
-from fer3dnet.headmodel.face import Anchors
+from fer3dnet.core.migrations import upgraded_checkpoint
 from fer3dnet.headmodel.template import Template
-from fer3dnet.inference.migrations import upgraded_checkpoint
 from fer3dnet.models.backbone import BackboneSettings
 from fer3dnet.models.build import ModelSettings, build_network
 from fer3dnet.models.network import Network
@@ -38,7 +37,7 @@ class Description:
         classes: The emotion of each of the network's outputs.
         model: The network's layout.
         view: How its images are drawn.
-        anchors: The mean face to which scans are posed.
+        landmark_net: What registration finds landmarks with.
         template: The mesh of its training faces.
         provenance: Plain values that say how it was trained, and on whom.
         temperature: What its logits are divided by, to give calibrated probabilities.
@@ -47,7 +46,7 @@ class Description:
     classes: tuple[str, ...]
     model: ModelSettings
     view: View
-    anchors: Anchors
+    landmark_net: LandmarkNet
     template: Template
     provenance: dict[str, Any]
     temperature: float = 1
@@ -60,14 +59,12 @@ class Description:
 
     def plain(self) -> dict[str, Any]:
         """Return the checkpoint's `fer3dnet` section."""
-        view = self.view
         return {
             "format_version": FORMAT_VERSION,
             "classes": list(self.classes),
             "model": self.model.model_dump(mode="json"),
-            "render": view_settings(view).model_dump(mode="json"),
-            "landmark_net": view.landmark_net.state_dict() if isinstance(view, Mapper) else None,
-            "anchors": as_tensors(self.anchors),
+            "render": view_settings(self.view).model_dump(mode="json"),
+            "landmark_net": self.landmark_net.state_dict(),
             "template": as_tensors(self.template),
             "provenance": self.provenance,
             "temperature": self.temperature,
@@ -153,16 +150,14 @@ def trained_network(content: dict[str, Any]) -> tuple[Description, Network]:
     """Return a checkpoint's description and its network, on the CPU."""
     section = content[SECTION]
     template = Template(**as_arrays(section["template"]))
-    view: View = (
-        Mapper(MapSettings(**section["render"]), template, landmark_net_of(weights))
-        if (weights := section["landmark_net"])
-        else Renderer(**section["render"])
-    )
+    render = section["render"]
+    is_maps = render.get("kind") == "maps"
+    view: View = Mapper(MapSettings(**render), template) if is_maps else Renderer(**render)
     description = Description(
         tuple(section["classes"]),
         TypeAdapter(ModelSettings).validate_python(section["model"]),
         view,
-        Anchors(**as_arrays(section["anchors"])),
+        stored_landmark_net(section["landmark_net"]),
         template,
         section["provenance"],
         float(section["temperature"]),

@@ -8,17 +8,18 @@ from typing import Generic, TypeVar, cast
 
 import numpy as np
 
-from fer3dnet.align.pose import align_scan
+from fer3dnet.align.landmark_net import LandmarkNet
+from fer3dnet.align.pieces import MIN_POINTS, Piece
+from fer3dnet.align.register import register
+from fer3dnet.align.registered import ScanLike, as_scan
 from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.progress import progress
 from fer3dnet.core.threads import thread_map
-from fer3dnet.headmodel.face import Anchors
-from fer3dnet.scans.read import read_scan, with_texture
+from fer3dnet.scans.read import with_texture
 from fer3dnet.scans.scan import Scan
 
-ScanLike = Scan | Floats | str | os.PathLike[str]
 Input = TypeVar("Input")
 
 SCANS_AT_ONCE = 128
@@ -31,7 +32,7 @@ class Prediction:
     Attributes:
         emotion: The likeliest class, or None if the scan was refused.
         probabilities: Of each class; empty if the scan was refused.
-        quality: From 0 to 1, how closely and how completely the scan covers a face.
+        quality: From 0 to 1. It falls with noise, with a loose fit and with unseen features.
         error: Why the scan was refused, or None.
     """
 
@@ -48,13 +49,13 @@ class Predictor(ABC, Generic[Input]):
         classes: The emotions that it knows.
     """
 
-    def __init__(self, classes: tuple[str, ...], anchors: Anchors, textures: bool) -> None:
-        self.classes, self.anchors, self.textures = classes, anchors, textures
+    def __init__(self, classes: tuple[str, ...], landmark_net: LandmarkNet, textures: bool) -> None:
+        self.classes, self.landmark_net, self.textures = classes, landmark_net, textures
 
     def predict(self, scans: ScanLike | Iterable[ScanLike]) -> list[Prediction]:
-        """Classify scans, files or (n, 3) point clouds. A bad one gets only an `error`."""
-        one_cloud = isinstance(scans, np.ndarray) and scans.ndim == 2
-        is_single = one_cloud or isinstance(scans, Scan | str | os.PathLike)
+        """Classify scans, files, clouds or (rows, cols, 3) frames. A bad one gets an `error`."""
+        one_array = isinstance(scans, np.ndarray) and (scans.ndim < 3 or _is_frame(scans))
+        is_single = one_array or isinstance(scans, Scan | str | os.PathLike)
         items = list(cast("Iterable[ScanLike]", [scans] if is_single else scans))
         predictions = []
         with progress("Predicting", len(items)) as bar:
@@ -65,7 +66,7 @@ class Predictor(ABC, Generic[Input]):
 
     @abstractmethod
     def input_of(self, scan: Scan, surface: Surface) -> Input:
-        """Return what the classifier is given of a scan, which has been posed."""
+        """Return what the classifier is given of a scan, which has been registered."""
 
     @abstractmethod
     def classify(self, inputs: list[Input]) -> Floats:
@@ -85,11 +86,20 @@ class Predictor(ABC, Generic[Input]):
         return list(map(verdict, results))
 
     def _prepared(self, item: ScanLike) -> tuple[Input, float]:
-        if isinstance(item, str | os.PathLike):
-            scan = read_scan(item, texture=self.textures)
-        elif isinstance(item, Scan):
-            scan = with_texture(item) if self.textures else item
-        else:
-            scan = Scan(item)
-        surface = align_scan(scan, self.anchors)
+        scan = as_scan(item, self.textures)
+        if self.textures and scan is item:
+            scan = with_texture(scan)
+        surface = register(scan, self.landmark_net)
         return self.input_of(scan, surface), surface.quality
+
+
+def _is_frame(points: Floats) -> bool:
+    """Tell a sensor's frame, whose rows each lie in a plane, from a (B, n, 3) batch of clouds."""
+    if points.ndim != 3 or not points.size:
+        return False
+    row = points[len(points) // 2]
+    row = row[(np.abs(row) < 1e9).all(1)]
+    if len(row) < MIN_POINTS:
+        return len(points) > 30  # Too few for a cloud of a face.
+    relief, _, length = Piece(row, len(row)).extents
+    return relief < 0.05 * length

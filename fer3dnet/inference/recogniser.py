@@ -21,13 +21,13 @@ class Recogniser(Predictor[Floats]):
     """Recognises emotions with a network."""
 
     def __init__(self, description: Description, network: Network, device: torch.device) -> None:
-        super().__init__(description.classes, description.anchors, textures=False)
+        super().__init__(description.classes, description.landmark_net, textures=False)
         self.description, self.device = description, device
         self.network = network.to(device).eval().requires_grad_(False)
         self.calibrated = _Calibrated(self.network, description.temperature).eval()
 
     def input_of(self, scan: Scan, surface: Surface) -> Floats:
-        """Return a posed scan's (channels, rows, cols) image."""
+        """Return a registered scan's (channels, rows, cols) image."""
         return draw_view(self.description.view, surface)
 
     def classify(self, inputs: list[Floats]) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any
 
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.migrations import upgraded_metrics
 from fer3dnet.datasets.cases import Cases
-from fer3dnet.inference.migrations import upgraded_metrics
 from fer3dnet.reports.answers import Answer, scored
 
 PARTS = ("val", "test", "cross")

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from fer3dnet.align.maps import Mapper
 from fer3dnet.core.arrays import Floats, Indices
@@ -18,8 +19,10 @@ from fer3dnet.synthesis.wide import MAP_REGION_MM, WideSet
 
 FaceSet: TypeAlias = SyntheticSet | WideSet
 
-# Faults are blended wider than they were simulated, since no simulation has them all.
-FAULT_SPREAD, FAULT_TERMS, FAULT_REGIONAL = 1.5, 3, 0.35
+# Every face gets some of every fault, so at full strength they would drown a clean scan's detail.
+FAULT_SPREAD, FAULT_TERMS, FAULT_REGIONAL = 0.7, 3, 0.35
+# The share of faces whose slopes are blurred, as by a coarse or noisy sensor, and how widely.
+BLURRED, BLUR_ROWS = 0.35, 1 / 48
 DRIFT_MM, DRIFT = 25, 1.2
 _NOISE_PIXELS = 48  # Finer maps get stronger noise, which then averages out to the same.
 
@@ -64,15 +67,24 @@ class MappedStream:
         maps, labels = self.faces.mixed(seed, first, count)
         rng = np.random.default_rng([seed, first, 1])
         if len(self.faults):
+            self._blur(maps, rng)
             self._blender.add(maps, self.faults, FAULT_SPREAD, FAULT_TERMS, rng)
         if self.mapper.settings.noise:
             self._add_noise(maps, rng)
         return self.images(maps), labels
 
     def images(self, maps: Floats) -> Floats:
-        """Undo `flat_maps`."""
+        """Undo `flat_maps`, without copying."""
         channels, rows, cols = self.mapper.settings.shape
         return maps.reshape(-1, rows, cols, channels).transpose(0, 3, 1, 2)
+
+    def _blur(self, maps: Floats, rng: np.random.Generator) -> None:
+        """Weaken some faces' own detail, which faults taken from other faces cannot do."""
+        images, chosen = self.images(maps), np.flatnonzero(rng.random(len(maps)) < BLURRED)
+        detail = images[chosen, 3:]
+        smooth = gaussian_filter(detail, BLUR_ROWS * images.shape[2], truncate=2, axes=(2, 3))
+        amounts = rng.uniform(0.3, 1, (len(chosen), 1, 1, 1)).astype(np.float32)
+        images[chosen, 3:] = detail + amounts * (smooth * self.mapper.shown - detail)
 
     def _add_noise(self, maps: Floats, rng: np.random.Generator) -> None:
         """Add stretches of stored noise, which is far quicker than drawing it."""

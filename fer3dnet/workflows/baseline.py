@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.baseline.descriptors import Face
 from fer3dnet.baseline.faces import described, read_faces
 from fer3dnet.baseline.methods import tabled_methods
 from fer3dnet.baseline.study import Helper, Study
 from fer3dnet.core.arrays import Floats
-from fer3dnet.core.cache import Cache, digest
+from fer3dnet.core.cache import digest
 from fer3dnet.core.emotions import emotions_among
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_text
@@ -18,7 +19,6 @@ from fer3dnet.datasets.cases import Images, errors_of, surface_images
 from fer3dnet.datasets.prepare import Prepared
 from fer3dnet.datasets.records import Index, Record
 from fer3dnet.datasets.splits import Split
-from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.inference.baseline import Baseline
 from fer3dnet.inference.checkpoint import BEST
 from fer3dnet.inference.loading import load_network
@@ -51,13 +51,14 @@ def baseline(settings: BaselineSettings) -> float:
     if network:
         check_helper(network, sets, plan.folds)
 
-    faces = read_faces(records, options.uses_texture, sets.cache)
+    landmark_net = network.landmark_net if network else load_landmark_net()
+    faces = read_faces(records, options.uses_texture, sets.cache, landmark_net)
     classes = emotions_among(record.emotion for record in faces.records)
     if network and network.classes != classes:
         raise InputError("its classes are not those of the data", options.network)
     seen = sets.traces(plan.learnt.train) + seen_by(network)
     cross = sets.unseen(sets.cross, seen).of_emotions(classes)
-    others = read_faces(cross.records, options.uses_texture, sets.cache)
+    others = read_faces(cross.records, options.uses_texture, sets.cache, landmark_net)
     if sets.cross.records and not others.records:
         raise InputError(f"no cross scan can be used, of {cross}")
     folder = RunFolder(
@@ -74,7 +75,7 @@ def baseline(settings: BaselineSettings) -> float:
         study = Study(faces, plan.folds, plan.outside, plan.final, options, sets.cache)
         helper = _helper(network, faces, sets) if network else None
         model = Baseline(
-            classes, embedded_anchors(), study.describer, study.classifier(helper), network,
+            classes, landmark_net, study.describer, study.classifier(helper), network,
             sets.provenance(plan.learnt),
         )  # fmt: skip
         model.save(folder.path / BEST)
@@ -96,7 +97,7 @@ def baseline_result(
     cases = sets.labelled(part, index, errors_of(index.records, faces), model.classes)
     inputs = described(faces.items, model.describer, sets.cache)
     if model.network:
-        images = _images(model.network, faces.items, sets.cache)(np.arange(len(inputs)))
+        images = _images(model.network, faces.items)(np.arange(len(inputs)))
         inputs = [{**each, "image": image} for each, image in zip(inputs, images, strict=True)]
     return Result(cases, model.classify(inputs), model.classes)
 
@@ -125,14 +126,12 @@ def _own_results(
 
 def _helper(network: Recogniser, faces: Prepared[Face], sets: Sets) -> Helper:
     unseen = sets.unseen(sets.data, network.description.provenance["traces"]["train"])
-    probabilities = network.probabilities(
-        len(faces.items), _images(network, faces.items, sets.cache)
-    )
+    probabilities = network.probabilities(len(faces.items), _images(network, faces.items))
     return Helper(probabilities, {*sets.data.subjects} - {*unseen.subjects})
 
 
-def _images(network: Recogniser, faces: Sequence[Face], cache: Cache) -> Images:
-    return surface_images([face.surface for face in faces], network.description.view, cache)
+def _images(network: Recogniser, faces: Sequence[Face]) -> Images:
+    return surface_images([face.surface for face in faces], network.description.view)
 
 
 def _report(

@@ -79,12 +79,12 @@ def _scored(
     model: Recogniser | Baseline, sets: Sets, parts: Mapping[str, Index]
 ) -> tuple[dict[str, Result], dict[str, Any]]:
     if isinstance(model, Recogniser):
-        drawing = model.classes, model.description.view, model.anchors
+        drawing = model.classes, model.description.view, model.landmark_net
         return score_network(model, {p: sets.cases(p, each, *drawing) for p, each in parts.items()})
     results = {}
     for part, each in parts.items():
         index = each.of_emotions(model.classes)
-        faces = read_faces(index.records, model.textures, sets.cache)
+        faces = read_faces(index.records, model.textures, sets.cache, model.landmark_net)
         results[part] = baseline_result(model, sets, part, index, faces)
     return results, {}
 

@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net
+from fer3dnet.align.correspondence import template_mesh
+from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, LandmarkNet, load_landmark_net
 from fer3dnet.align.maps import Mapper, MapSettings
 from fer3dnet.align.views import View
+from fer3dnet.core.arrays import Floats
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.errors import InputError
 from fer3dnet.datasets.mapped import mapped_faces
-from fer3dnet.datasets.prepare import Prepared, registered_faces
+from fer3dnet.datasets.prepare import Registrar, prepare_each
 from fer3dnet.datasets.records import Record
 from fer3dnet.headmodel.template import Template, build_template
 from fer3dnet.synthesis.streams import FaceSet, MappedStream, RenderedStream, Stream, flat_maps
@@ -32,6 +33,7 @@ class TrainingFaces:
     stream: Stream
     template: Template
     view: View
+    landmark_net: LandmarkNet
     failures: list[InputError]
 
 
@@ -40,22 +42,26 @@ def training_faces(
 ) -> TrainingFaces:
     """Register the scans, and set up their mixing."""
     template, render = build_template(settings.synthesis.vertices), settings.render
-    weights = settings.landmark_weights or SHIPPED_WEIGHTS
+    network = load_landmark_net(settings.landmark_weights or SHIPPED_WEIGHTS)
     if not isinstance(render, MapSettings):
-        registered = registered_faces(records, template, cache, weights)
-        meshes = _mixable(registered, template, settings, cache)
+        registrar = Registrar(network, cache, "guide")
+        fits = prepare_each(lambda r: template_mesh(registrar.for_training(r), template), records)
+        meshes = _mixable(fits.records, fits.items, template, settings, cache)
         rendered = RenderedStream(meshes, template.triangles, render)
-        return TrainingFaces(meshes, rendered, template, render, registered.failures)
+        return TrainingFaces(meshes, rendered, template, render, network, fits.failures)
 
-    mapper = Mapper(render, template, load_landmark_net(weights))
-    mapped = mapped_faces(records, mapper, cache)
-    meshes = _mixable(mapped, template, settings, cache)
+    # Maps are drawn without landmark files, as those of evaluated scans will be.
+    mapper = Mapper(render, template)
+    mapped = mapped_faces(records, mapper, Registrar(network, cache))
+    meshes = _mixable(
+        mapped.records, [face.vertices for face in mapped.items], template, settings, cache
+    )
     maps = replace(meshes, faces=flat_maps(np.array([face.maps for face in mapped.items])))
     if isinstance(maps, WideSet):
         maps = replace(maps, places=mapper.places.reshape(-1, 2), region_mm=MAP_REGION_MM)
     faults = flat_maps(np.concatenate([face.faults for face in mapped.items]))
     stream = MappedStream(maps, faults, mapper)
-    return TrainingFaces(meshes, stream, template, mapper, mapped.failures)
+    return TrainingFaces(meshes, stream, template, mapper, network, mapped.failures)
 
 
 def subjects_and_groups(records: Sequence[Record]) -> tuple[list[str], list[Group]]:
@@ -64,12 +70,16 @@ def subjects_and_groups(records: Sequence[Record]) -> tuple[list[str], list[Grou
 
 
 def _mixable(
-    prepared: Prepared[Any], template: Template, settings: TrainSettings, cache: Cache
+    records: Sequence[Record],
+    meshes: Sequence[Floats],
+    template: Template,
+    settings: TrainSettings,
+    cache: Cache,
 ) -> FaceSet:
-    if not prepared.records:
-        raise InputError(f"none of the {len(prepared.failures)} training scans can be used")
-    vertices = np.array([face.vertices for face in prepared.items])
-    subjects, groups = subjects_and_groups(prepared.records)
+    if not records:
+        raise InputError("none of the training scans can be used")
+    vertices = np.array(meshes)
+    subjects, groups = subjects_and_groups(records)
     source = f"{len(vertices):,} scans of {len(set(subjects))} training subjects"
     if isinstance(settings.synthesis, TrioSettings):
         trios = synthesise(template, vertices, subjects, groups, settings.synthesis, cache)

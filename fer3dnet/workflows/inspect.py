@@ -5,22 +5,23 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from fer3dnet.align.pose import align_scan
+from fer3dnet.align.correspondence import check_fit
+from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.align.register import register
+from fer3dnet.align.registered import VERTICES
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.errors import InputError, attempt, blaming
 from fer3dnet.core.files import check_output, write_bytes
 from fer3dnet.datasets.index import index_dataset
-from fer3dnet.datasets.prepare import aligned_surfaces, registered_faces
-from fer3dnet.datasets.records import DataSettings, Index
-from fer3dnet.headmodel.face import embedded_anchors
+from fer3dnet.datasets.prepare import Registrar, content_digest, prepare_each
+from fer3dnet.datasets.records import DataSettings, Index, Record
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.reports.inspection import fit_picture, scan_picture
 from fer3dnet.reports.pages import write_page
 from fer3dnet.scans.read import landmark_files, read_scan, split_name
 
-SCAN_VERTICES, DATASET_VERTICES = 15_000, 4000
+DATASET_VERTICES = 4000
 PICTURED_FITS = 24
 
 log = logging.getLogger(__name__)
@@ -42,14 +43,12 @@ def inspect(
 
 def _inspect_scan(path: Path, out: Path) -> None:
     marks = landmark_files([path]).get(path)
-    scan, template = read_scan(path, marks), build_template(SCAN_VERTICES)
-    surface = align_scan(scan)
-    fit = register(surface, template, scan.landmarks)
+    surface = register(read_scan(path, marks), guided=True)
     source = f"guided by {marks.suffix}" if marks else "found automatically"
-    write_bytes(out, scan_picture(surface, fit, template, source))
+    write_bytes(out, scan_picture(surface, build_template(VERTICES), source))
     log.info("Wrote %s", out)
     with blaming(path):
-        fit.checked()
+        check_fit(surface)
 
 
 def _recognised(path: Path, subject_pattern: str | None, cache: Cache) -> tuple[str, Index]:
@@ -68,29 +67,30 @@ def _inspect_dataset(path: Path, out: Path, subject_pattern: str | None, cache: 
     kind, index = _recognised(path, subject_pattern, cache)
     log.info("%s: %s", kind, index)
     template = build_template(DATASET_VERTICES)
-    registered = registered_faces(index.records, template, cache)
-    ranked = sorted(
-        zip(registered.records, registered.items, strict=True), key=lambda p: -p[1].residual_mm
-    )
-    fits: list[dict[str, Any]] = [
-        {
+    registrar = Registrar(load_landmark_net(), cache, "guide")
+
+    def fit(record: Record) -> dict[str, Any]:
+        surface = registrar.for_training(record)
+        return {
+            "record": record,
             "path": record.path,
-            "residual_mm": fit.residual_mm,
-            "quality": fit.quality,
+            "residual_mm": surface.residual_mm,
+            "quality": surface.quality,
             "picture": None,
         }
-        for record, fit in ranked
-    ]
-    pictured = [record for record, _ in ranked[:PICTURED_FITS]]
-    surfaces = aligned_surfaces(pictured, embedded_anchors(), True, cache).items
-    for row, surface, (_, fit) in zip(fits, surfaces, ranked, strict=False):
-        row["picture"] = fit_picture(surface, fit, template)
+
+    registered = prepare_each(fit, index.records)
+    fits = sorted(registered.items, key=lambda row: row["quality"])
+    for row in fits[:PICTURED_FITS]:
+        row["picture"] = fit_picture(registrar(row["record"]), template)
 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     by_content = defaultdict(list)
     for record in index.records:
         counts[record.subject or "unnamed"][record.emotion] += 1
-        if not isinstance(content := attempt(cache.file_digest, record.path), InputError):
+        if not isinstance(
+            content := attempt(lambda path: content_digest(path, cache), record.path), InputError
+        ):
             by_content[content].append(record.path)
     write_page(
         out,

@@ -17,11 +17,12 @@ def predict(checkpoint: Path, paths: list[Path], out: Path | None) -> None:
     check_output(out, ".csv")
     files, recogniser = find_scans(paths), load_model(checkpoint)
     predictions = recogniser.predict(files)
-    rows: list[list[object]] = [["file", "emotion", *recogniser.classes, "error"]]
+    rows: list[list[object]] = [["file", "emotion", *recogniser.classes, "error", "quality"]]
     for file, prediction in zip(files, predictions, strict=True):
         chances = [round(chance, 6) for chance in prediction.probabilities.values()]
         blanks = [None] * (len(recogniser.classes) - len(chances))
-        rows.append([str(file), prediction.emotion, *chances, *blanks, prediction.error])
+        quality = prediction.quality and round(prediction.quality, 3)
+        rows.append([str(file), prediction.emotion, *chances, *blanks, prediction.error, quality])
     if out:
         write_csv(out, rows)
         counts = Counter(prediction.emotion or "refused" for prediction in predictions)

@@ -9,7 +9,6 @@ import numpy as np
 from fer3dnet.core.cache import digest
 from fer3dnet.datasets.cases import ImageCases, synthetic_cases
 from fer3dnet.datasets.splits import Split, make_splits
-from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.synthesis.streams import RenderedStream
 from fer3dnet.synthesis.synthetic import SyntheticSet, mixable_groups
@@ -72,7 +71,7 @@ def prepare_experiment(sets: Sets, split: Split, settings: TrainSettings) -> Exp
     ):
         if index.records:
             unseen = sets.unseen(index, seen)
-            cases[part] = sets.cases(part, unseen, faces.classes, view, embedded_anchors())
+            cases[part] = sets.cases(part, unseen, faces.classes, view, training.landmark_net)
     return Experiment(training, cases)
 
 

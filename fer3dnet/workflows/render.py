@@ -1,20 +1,21 @@
 """`fer3dnet render`."""
 
 import logging
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-from fer3dnet.align.pose import align_scan
+from fer3dnet.align.landmark_net import LandmarkNet
+from fer3dnet.align.register import register
 from fer3dnet.align.views import View, draw_view, named_greys
 from fer3dnet.core.errors import InputError, attempt, raise_any
 from fer3dnet.core.files import atomic, write_bytes
 from fer3dnet.core.threads import thread_map
-from fer3dnet.headmodel.face import Anchors
+from fer3dnet.inference.loading import load_network
 from fer3dnet.render.png import channels_png
 from fer3dnet.render.renderer import Renderer
-from fer3dnet.scans.read import find_scans, read_scan, split_name
+from fer3dnet.scans.read import find_scans, read_scan
+from fer3dnet.workflows.names import distinct_names
 
 log = logging.getLogger(__name__)
 
@@ -23,15 +24,18 @@ def render(
     paths: list[Path], out: Path, size: int | None, checkpoint: Path | None, rgb: bool
 ) -> None:
     """Align each scan and write its picture, then raise an InputError if any was refused."""
-    view, anchors = _view(size, checkpoint)
+    view, landmark_net = _view(size, checkpoint)
     if rgb and not isinstance(view, Renderer):
         raise InputError(
             "its network takes maps, which have too many channels for --rgb", checkpoint
         )
-    pictures = _picture_paths(find_scans(paths), out)
+    pictures = {
+        file: out / f"{stem}.channels{mark}.png"
+        for file, (stem, mark) in distinct_names(find_scans(paths)).items()
+    }
 
     def draw(file: Path) -> None:
-        image = draw_view(view, align_scan(read_scan(file), anchors))
+        image = draw_view(view, register(read_scan(file), landmark_net))
         greys = np.array(list(named_greys(view, image).values()))
         write_bytes(pictures[file], channels_png(greys, rgb))
         if not isinstance(view, Renderer):
@@ -45,27 +49,13 @@ def render(
     raise_any(failures, len(pictures))
 
 
-def _view(size: int | None, checkpoint: Path | None) -> tuple[View, Anchors | None]:
+def _view(size: int | None, checkpoint: Path | None) -> tuple[View, LandmarkNet | None]:
     if not checkpoint:
         return Renderer(size=size) if size else Renderer(), None
-    from fer3dnet.inference.loading import load_network  # Imports torch.
-
     description = load_network(checkpoint, "cpu").description
     view = description.view
     if size and isinstance(view, Renderer):
         view = Renderer(**{**view.model_dump(), "size": size})
     elif size:
         raise InputError("its network takes maps, which have a fixed --size", checkpoint)
-    return view, description.anchors
-
-
-def _picture_paths(files: list[Path], out: Path) -> dict[Path, Path]:
-    """Name each picture after its scan, such that it replaces no other picture and no texture."""
-    taken: Counter[str] = Counter()
-    paths = {}
-    for file in files:
-        stem = split_name(file)[0]
-        taken[stem.lower()] += 1
-        number = f"-{taken[stem.lower()]}" if taken[stem.lower()] > 1 else ""
-        paths[file] = out / f"{stem}.channels{number}.png"
-    return paths
+    return view, description.landmark_net

@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 from fer3dnet.core.errors import InputError, blaming, check_format, describe
 from fer3dnet.core.files import write_json, write_text
 from fer3dnet.core.fingerprint import package_fingerprint
+from fer3dnet.core.migrations import upgraded_run
 from fer3dnet.core.settings import differing_settings, flattened
-from fer3dnet.inference.migrations import upgraded_run
 from fer3dnet.reports.results import summary
 from fer3dnet.workflows.settings import CommonSettings
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from fer3dnet.core.cache import digest, weight_arrays
 from fer3dnet.core.files import write_json
+from fer3dnet.core.migrations import upgraded_metrics
 from fer3dnet.datasets.cases import ImageCases
 from fer3dnet.datasets.splits import Split
-from fer3dnet.inference.migrations import upgraded_metrics
 from fer3dnet.inference.recogniser import Recogniser
 from fer3dnet.reports.answers import Answer, read_answers, write_answers
 from fer3dnet.reports.report import worst_mistakes, write_report

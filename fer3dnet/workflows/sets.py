@@ -3,11 +3,12 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
+from fer3dnet.align.landmark_net import LandmarkNet
 from fer3dnet.align.views import View
 from fer3dnet.core.cache import Cache, digest
 from fer3dnet.core.errors import InputError, attempt
@@ -15,10 +16,9 @@ from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.cases import Cases, ImageCases, errors_of, labelled_cases, surface_images
 from fer3dnet.datasets.index import index_dataset, pooled
 from fer3dnet.datasets.people import folder_fingerprints, person_fingerprints
-from fer3dnet.datasets.prepare import aligned_surfaces
+from fer3dnet.datasets.prepare import Registrar, content_digest, prepare_each
 from fer3dnet.datasets.records import Index, Record
 from fer3dnet.datasets.splits import Split
-from fer3dnet.headmodel.face import Anchors
 from fer3dnet.workflows.settings import CommonSettings
 
 SEEN = "of subjects whom the network has seen"
@@ -87,14 +87,15 @@ class Sets:
         return index.leaving_out(lambda r: r in repeated or r.subject in people, SEEN)
 
     def cases(
-        self, part: str, index: Index, classes: Sequence[str], view: View, anchors: Anchors
+        self, part: str, index: Index, classes: Sequence[str], view: View, network: LandmarkNet
     ) -> ImageCases:
-        """Align the scans on which a network will be scored."""
+        """Register the scans on which a network will be scored."""
         index = index.of_emotions(classes)
         use_landmarks = self.settings.eval.landmarks == "dataset"
-        aligned = aligned_surfaces(index.records, anchors, use_landmarks, self.cache)
-        labelled = self.labelled(part, index, errors_of(index.records, aligned), classes)
-        return ImageCases(**vars(labelled), images=surface_images(aligned.items, view, self.cache))
+        registrar = Registrar(network, self.cache, "start" if use_landmarks else "ignore")
+        surfaces = prepare_each(registrar, index.records)
+        labelled = self.labelled(part, index, errors_of(index.records, surfaces), classes)
+        return ImageCases(**vars(labelled), images=surface_images(surfaces.items, view))
 
     def labelled(
         self, part: str, index: Index, errors: Mapping[Record, InputError], classes: Sequence[str]
@@ -126,6 +127,7 @@ class Sets:
         """A hash of each file that can be read. Empty files, which are all alike, have none."""
         records = self.data.records + self.cross.records
         files = [path for record in records for path in (record.path, record.landmarks) if path]
-        found = thread_map(lambda path: attempt(self.cache.file_digest, path), files, "Reading")
+        content = partial(content_digest, cache=self.cache)
+        found = thread_map(lambda path: attempt(content, path), files, "Reading")
         pairs = zip(files, found, strict=True)
         return {path: d[:16] for path, d in pairs if isinstance(d, str) and path.stat().st_size}

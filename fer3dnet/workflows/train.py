@@ -10,7 +10,6 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
 from fer3dnet.core.hardware import using
 from fer3dnet.datasets.splits import Split
-from fer3dnet.headmodel.face import embedded_anchors
 from fer3dnet.inference.checkpoint import BEST, Description
 from fer3dnet.inference.loading import load_network
 from fer3dnet.models.build import build_network
@@ -139,7 +138,7 @@ def _describe(
         training.meshes.classes,
         settings.model,
         training.view,
-        embedded_anchors(),
+        training.landmark_net,
         training.template,
         sets.provenance(split),
     )

@@ -6,19 +6,20 @@ import pytest
 from fer3dnet import Scan, read_scan
 from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.align.maps import CHANNELS, Mapper, MapSettings
-from fer3dnet.align.pose import align_scan
 from fer3dnet.align.register import register
 from fer3dnet.align.rescan import rescanned
 from fer3dnet.align.surface import GRID_X, GRID_Y, Surface
+from fer3dnet.headmodel.face import face_model
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.render.hits import draw_hits
 from fer3dnet.render.raster import draw_depth
+from tests.faces import scanned
 
 
 @pytest.fixture(scope="module")
 def mapper():
     settings = MapSettings(size=48, rescans=0, noise=0)
-    return Mapper(settings, build_template(4000), load_landmark_net())
+    return Mapper(settings, build_template(4000))
 
 
 def test_hits_give_the_depth_that_the_z_buffer_does():
@@ -31,9 +32,15 @@ def test_hits_give_the_depth_that_the_z_buffer_does():
 
 def test_the_maps_of_a_stretched_template_on_a_ball(mapper):
     ball = np.sqrt(200**2 - GRID_X**2 - GRID_Y**2) - 200
-    surface, vertices = Surface(ball, np.eye(4), 1), mapper.template.vertices
+    surface = Surface(ball, np.isfinite(ball), np.eye(4), face_model().neutral, 0, 0, 0, 1)
     plain, taller = (
-        dict(zip(CHANNELS, mapper.draw(surface, vertices * [1, scale, 1]), strict=True))
+        dict(
+            zip(
+                CHANNELS,
+                mapper(replace(surface, fitted=surface.fitted * np.float32([1, scale, 1]))),
+                strict=True,
+            )
+        )
         for scale in (1, 1.21)
     )
     x, y = mapper.places[10, 12]  # On the brow, which an open jaw does not move.
@@ -52,14 +59,33 @@ def test_a_mirror_image_has_nearly_the_same_maps(sets, mapper):
     scan = read_scan(sets.mesh)
     neutral = read_scan(next(sets.mesh.parent.glob("*NE00*.wrl")))
     scans = scan, Scan(scan.vertices * [-1, 1, 1], scan.triangles), neutral
-    own, mirrored, other = (mapper(align_scan(each)) for each in scans)
+    own, mirrored, other = (mapper(register(each)) for each in scans)
     assert (np.abs(own - mirrored).mean((1, 2)) < 0.15 * np.abs(own - other).mean((1, 2))).all()
 
 
-def test_a_rescan_has_faults_but_is_the_same_face(sets, mapper):
-    surface = align_scan(read_scan(sets.mesh))
-    marks = register(surface, mapper.template).vertices[:68]
-    again = rescanned(replace(surface), marks, np.random.default_rng(1))
+def test_the_maps_ignore_the_side_that_was_not_seen(mapper):
+    surface = register(scanned("happiness"))
+    spoilt = np.where(GRID_X > 12, surface.depth + 3 * np.sin(GRID_Y / 2), surface.depth)
+    one_sided = replace(surface, seen=GRID_X < 12)
+    changes = [
+        np.abs(mapper(replace(each, depth=spoilt)) - mapper(each)).mean()
+        for each in (one_sided, surface)
+    ]
+    assert changes[0] < 0.05 * changes[1]
+
+
+def test_a_turned_face_has_nearly_the_maps_of_a_frontal_one(mapper):
+    scans = scanned("happiness"), scanned("happiness", degrees=(0, 50, 0)), scanned("anger")
+    own, turned, other = (mapper(register(each)) for each in scans)
+    assert np.abs(own - turned)[3:].mean() < 0.5 * np.abs(own - other)[3:].mean()
+
+
+def test_a_rescan_has_faults_but_is_the_same_face(sets):
+    surface = register(read_scan(sets.mesh))
+    again = [
+        rescanned(surface, load_landmark_net(), np.random.default_rng(seed)) for seed in range(4)
+    ]
     inner = np.hypot(GRID_X, GRID_Y) < 60
-    assert np.isnan(again.depth[inner]).sum() > np.isnan(surface.depth[inner]).sum()
-    assert 0.05 < np.nanmedian(np.abs(again.depth - surface.depth)[inner]) < 2
+    assert min(each.seen[inner].mean() for each in again) < surface.seen[inner].mean() - 0.01
+    for each in again:
+        assert 0.02 < np.median(np.abs(each.depth - surface.depth)[inner]) < 2

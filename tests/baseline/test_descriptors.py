@@ -5,8 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks import literal
 from fer3dnet import read_scan
-from fer3dnet.align.landmark_net import load_landmark_net
-from fer3dnet.align.pose import align_scan
+from fer3dnet.align.register import register
 from fer3dnet.baseline.curvature import principal_curvatures, shape_index, two_rings
 from fer3dnet.baseline.descriptors import Describer, Face
 from fer3dnet.baseline.fusion import LENGTHS
@@ -99,7 +98,7 @@ def test_sift_sees_a_patch_of_sixteen_pixels():
 
 def test_a_face_has_the_papers_four_vectors_or_without_texture_two(sets):
     scan = read_scan(sets.mesh, texture=True)
-    surface, describer = align_scan(scan), Describer(None, load_landmark_net())
+    surface, describer = register(scan), Describer(None)
     found = describer(Face(surface, frontal_photograph(scan, surface)))
     assert found.pop("landmarks").shape == (49, 2)
     assert {name: len(vector) for name, vector in found.items()} == LENGTHS

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+from fer3dnet.align.correspondence import landmarks_of
 from fer3dnet.baseline.cascade import RIDGE, Regression
 from fer3dnet.baseline.descriptors import THE_49
 from fer3dnet.baseline.faces import learnt_cascade, read_faces
@@ -9,9 +10,7 @@ from fer3dnet.baseline.ranking import ranked_landmarks, weak_inputs
 from fer3dnet.baseline.svm import fit_svm, squared_distances, tune_svm
 from fer3dnet.core.cache import Cache
 from fer3dnet.datasets.index import index_dataset
-from fer3dnet.datasets.prepare import registered_faces
 from fer3dnet.datasets.records import DataSettings
-from fer3dnet.headmodel.template import build_template
 
 
 def test_the_incremental_update_equals_retraining_on_the_union():
@@ -29,8 +28,7 @@ def test_the_cascade_finds_the_landmarks_of_unseen_people(sets):
     faces = dict(zip(index.records, read_faces(index.records, True, Cache()).items, strict=True))
     unseen = index.of_subjects(index.subjects[:2]).records
     cascade = learnt_cascade({r: face for r, face in faces.items() if r not in unseen}, Cache())
-    fits = registered_faces(unseen, build_template(4000), Cache()).items
-    true = np.array([fit.vertices[THE_49, :2] for fit in fits])
+    true = np.array([landmarks_of(faces[record].surface)[THE_49, :2] for record in unseen])
     found = np.array([cascade.locate(faces[record].photograph) for record in unseen])
     error, start = (np.linalg.norm(g - true, axis=2).mean() for g in (found, true.mean(0)))
     assert error < min(2, 0.7 * start)

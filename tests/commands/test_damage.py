@@ -115,7 +115,15 @@ def edit(monkeypatch):
     forget()
 
 
-@pytest.mark.parametrize(("recipe", "module"), [("paper", "synthesis.bending")])
+@pytest.mark.parametrize(
+    ("recipe", "module"),
+    [
+        ("paper", "synthesis.bending"),
+        ("paper", "scans.vrml"),
+        ("robust", "align.fit"),
+        ("robust", "align.maps"),
+    ],
+)
 def test_an_edited_stage_misses_the_cache(sets, edit, monkeypatch, recipe, module):
     def missed(*_):
         raise SystemExit("missed")
@@ -129,7 +137,7 @@ def test_an_edited_stage_misses_the_cache(sets, edit, monkeypatch, recipe, modul
 
 
 @pytest.mark.parametrize(
-    ("full", "named"), [("out", r"out/run\.json"), ("cache/faces", r"cache/faces/\w+\.npz")]
+    ("full", "named"), [("out", r"out/run\.json"), ("cache/surfaces", r"cache/surfaces/\w+\.npz")]
 )
 def test_a_full_disk_ends_a_run_with_the_path_and_blames_no_scan(
     sets, monkeypatch, capsys, full, named

@@ -17,7 +17,15 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("experiments", "outputs", "datasets", "simulation", "robust", "baseline")
+        for name in (
+            "experiments",
+            "outputs",
+            "datasets",
+            "simulation",
+            "robust",
+            "baseline",
+            "registration",
+        )
     ),
 ]
 # What makes a documented command tiny, if it holds the key.
@@ -77,9 +85,11 @@ def test_every_documented_command_runs(documented_files):
         if NEEDS_HARDWARE & set(words):  # Only their settings can be checked.
             words = [word for word in words if word != "-m"] + ["--cfg", "all"]
         command(*words)
-    for block in blocks("docs/outputs.md", "python"):
-        exec(block, names := {})
+    names = {}
+    for block in blocks("docs/outputs.md", "python") + blocks("docs/registration.md", "python"):
+        exec(block, names)
     assert names["verdict"].emotion
+    assert abs(names["standard"][30]).max() < 3
     assert "model.kernel\\_size=7" in Path("table2.tex").read_text("utf-8")
 
 

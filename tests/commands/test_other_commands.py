@@ -28,7 +28,7 @@ def test_predict_and_evaluate_agree_and_need_only_the_checkpoint(any_run, sets):
     command("predict", "model.ckpt", sets.field, "-o", "out.csv")
     command("evaluate", "checkpoint=model.ckpt", *sets.cross, "run_dir=scored")
     predicted = {row["file"]: row for row in read_csv("out.csv")}
-    assert list(predicted[str(sets.grid)]) == ["file", "emotion", *EMOTIONS, "error"]
+    assert list(predicted[str(sets.grid)]) == ["file", "emotion", *EMOTIONS, "error", "quality"]
     evaluated = read_csv("scored/predictions.csv")
     assert len(evaluated) == len(predicted)
     for row in evaluated:
@@ -212,7 +212,7 @@ def test_the_landmark_network_adapts_to_a_users_scheme(sets):
         rows = np.loadtxt(path)
         rows[16:36, 2] += 5
         np.savetxt(path, rows)
-    command("train-landmarks", "set", "-o", "ours.npz", "--steps", 80)
+    command("train-landmarks", "set", "-o", "ours.npz", "--steps", 25)
     scan = fer3dnet.read_scan(sets.mesh)
     rise = (fer3dnet.find_landmarks(scan, "ours.npz") - fer3dnet.find_landmarks(scan))[:, 1]
     assert rise[17:27].mean() > 2 > np.abs(rise[36:]).mean()

@@ -15,7 +15,7 @@ from tests.helpers import SMALL, command, read_csv, read_json, refusal, same_wei
 
 
 def test_the_default_recipe_learns_from_few_people():
-    demo = ["data.simulated_subjects=30", "trainer.max_steps=250", "logger=none"]
+    demo = ["data.simulated_subjects=24", "trainer.max_steps=200", "logger=none"]
     command("train", *demo, "run_dir=out")
     assert read_json("out/metrics.json")["test"]["balanced_accuracy"] > 0.6
 
@@ -32,7 +32,7 @@ def test_only_training_subjects_are_mixed_and_no_landmark_file_is_read(sets, mon
 
 
 def test_workers_and_the_cache_leave_the_weights_as_they_are(sets, robust_run, monkeypatch):
-    monkeypatch.delattr(mapped, "register")
+    monkeypatch.delattr("fer3dnet.datasets.prepare.register")
     monkeypatch.delattr(mapped, "rescanned")
     command("train", *sets.robust, "trainer.max_steps=60", "training.workers=1", "run_dir=out")
     assert same_weights("out/last.ckpt", robust_run / "last.ckpt")

@@ -60,7 +60,12 @@ def test_a_run_folder_holds_what_the_docs_promise(any_run):
 
 
 def test_the_papers_recipe_learns_from_the_demos_own_scans():
-    demo = ["recipe=paper", "data.simulated_subjects=80", "synthesis.vertices=1500"]
+    demo = [
+        "recipe=paper",
+        "data.simulated_subjects=60",
+        "synthesis.vertices=1200",
+        "render.size=32",
+    ]
     command("train", *demo, "trainer.max_steps=600", "logger=none", "run_dir=out")
     assert read_json("out/metrics.json")["test"]["balanced_accuracy"] > 0.35
 
@@ -259,6 +264,7 @@ def test_a_signalled_run_resumes_to_the_same_weights(sets, monkeypatch, capsys, 
         if module.global_step == 4:
             signal.raise_signal(stop)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
     settings = [*sets.robust, f"recipe={recipe}", "training.epoch_steps=3", "trainer.max_steps=8"]
     with monkeypatch.context() as patched:
         patched.setattr(EmotionModule, "on_train_batch_start", signal_inside_second_epoch)
@@ -272,13 +278,13 @@ def test_two_runs_share_a_cache_that_a_killed_preparation_left(sets):
     settings = [*sets.tiny, "cache_dir=cache"]
 
     def wait_for_faces(process, count):
-        while process.poll() is None and len(list(Path().glob("cache/faces/*.npz"))) < count:
+        while process.poll() is None and len(list(Path().glob("cache/surfaces/*.npz"))) < count:
             time.sleep(0.005)
 
     wait_for_faces(process := start("prepare", *settings), 3)
     process.kill()
     process.communicate()
-    done = list(Path().glob("cache/faces/*.npz"))
+    done = list(Path().glob("cache/surfaces/*.npz"))
     stamps = [path.stat().st_mtime_ns for path in done]
     assert 3 <= len(done) < 28
     wait_for_faces(process := start("train", *settings, "run_dir=one"), len(done) + 1)

@@ -7,7 +7,7 @@ import trimesh
 from PIL import Image
 
 from fer3dnet import InputError, find_landmarks, read_scan
-from fer3dnet.align.pose import align_scan
+from fer3dnet.align.register import register
 from fer3dnet.align.surface import GRID_X, GRID_Y, TIP_COL, TIP_ROW
 from fer3dnet.baseline.photograph import frontal_photograph
 from fer3dnet.scans.bnt import format_bnt
@@ -19,7 +19,7 @@ SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nvt 1 0 0\nvt 1 1\nvt 0 1\n
 
 def photograph(path):
     scan = read_scan(path, texture=True)
-    surface = align_scan(scan)
+    surface = register(scan)
     return scan, surface, frontal_photograph(scan, surface)
 
 
@@ -46,7 +46,7 @@ def write_painted(kind, scan, uv):
 @pytest.mark.parametrize("kind", ["wrl", "obj", "glb"])
 def test_a_known_painting_comes_back_upright_and_unmirrored(sets, kind):
     scan = read_scan(sets.mesh)
-    posed = transformed(scan.vertices, np.linalg.inv(align_scan(scan).placement))
+    posed = transformed(scan.vertices, np.linalg.inv(register(scan).placement))
     rows, cols = np.mgrid[:256, :256] + 0.5
     Image.fromarray((0.25 * cols + 0.75 * rows).astype(np.uint8)).convert("RGB").save("ramp.png")
     write_painted(kind, scan, 0.5 + posed[:, :2] * [1, -1] / 256)

@@ -9,8 +9,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
 from fer3dnet import InputError, bending_energies
+from fer3dnet.align.correspondence import template_mesh
+from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.core.cache import Cache
-from fer3dnet.datasets.prepare import registered_faces
+from fer3dnet.datasets.prepare import Registrar
 from fer3dnet.datasets.records import Record
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.synthesis.synthetic import Group, TrioSettings, synthesise
@@ -35,8 +37,8 @@ def printed_energies(faces):
 def faces(sets):
     paths = sorted(sets.studio.rglob("*HA03*.wrl"))
     records = [Record(path, "", "happiness", 3, path.with_suffix(".bnd")) for path in paths]
-    registered = registered_faces(records, build_template(2500), Cache())
-    return np.array([fit.vertices for fit in registered.items])
+    surfaces = map(Registrar(load_landmark_net(), Cache(), "guide"), records)
+    return np.array([template_mesh(surface, build_template(2500)) for surface in surfaces])
 
 
 @pytest.mark.parametrize("method", ["sparse", "dense"])

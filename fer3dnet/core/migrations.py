@@ -5,10 +5,16 @@ Each step takes the plain values of one format, and returns those of the followi
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
+from math import log
 from typing import Any
+
+from fer3dnet.core.cache import digest
 
 Stored = dict[str, Any]
 Steps = Mapping[int, Callable[[Stored], Stored]]
+
+# The hash of the landmark weights that releases 0.1.0 and 0.2.0 shipped.
+_SHIPPED_LANDMARK_NET = "b2822f70abe0be3bac9a03f3e30eee08"
 
 
 def upgraded_checkpoint(section: Stored) -> Stored:
@@ -38,6 +44,11 @@ def upgraded_predictions(rows: Iterable[Stored], classes: Sequence[str]) -> Iter
         yield {"content": "", "fold": "", **row, **guessed}
 
 
+def upgraded_landmark_net(version: int, weights: Stored) -> Stored:
+    """Return the tensors of a landmark network as of today. Formats 1 and 2 are the same."""
+    return _landmark_net_to_3(weights) if version < 3 else weights
+
+
 def _upgraded(stored: Stored, steps: Steps) -> Stored:
     while (version := stored["format_version"]) in steps:
         stored = steps[version](stored) | {"format_version": version + 1}
@@ -54,10 +65,46 @@ def _checkpoint_to_2(section: Stored) -> Stored:
 
 
 def _checkpoint_to_3(section: Stored) -> Stored:
-    """Format 2 did not calibrate a baseline."""
+    """Format 2 posed scans by a stored mean face, and did not calibrate a baseline.
+
+    Where it held the shipped landmark network, None now stands for today's.
+    """
+
+    def with_landmark_net(holder: Stored) -> Stored:
+        weights = holder["landmark_net"]
+        is_own = (
+            weights
+            and digest(*(weights[k].numpy() for k in sorted(weights))) != _SHIPPED_LANDMARK_NET
+        )
+        return holder | {"landmark_net": _landmark_net_to_3(weights) if is_own else None}
+
+    section = {name: value for name, value in section.items() if name != "anchors"}
     if "baseline" in section:
-        return section | {"baseline": {"temperatures": [1.0, 1.0], **section["baseline"]}}
-    return section
+        baseline = {"temperatures": [1.0, 1.0], **section["baseline"]}
+        if network := baseline[
+            "network"
+        ]:  # A scan is now registered once, as that network was taught.
+            baseline["landmark_net"] = network["fer3dnet"].get("landmark_net")
+        return section | {"baseline": with_landmark_net(baseline)}
+    return with_landmark_net(section)
+
+
+def _landmark_net_to_3(weights: Stored) -> Stored:
+    """Add parts that leave its landmarks as they were.
+
+    It ignores where the holes are, finds nothing covered, and expects errors of 4 mm at the jaw,
+    1.5 mm at the brows and 1 mm elsewhere, as the fit then assumed.
+    """
+    first = weights["fine.0.0.weight"]
+    wider = first.new_zeros(16, 20, 3, 3)
+    wider[:, :16] = first
+    return weights | {
+        "fine.0.0.weight": wider,
+        "covered.weight": first.new_zeros(1, 48, 1, 1),
+        "covered.bias": first.new_full((1,), -5),
+        "error_weights": first.new_zeros(68, 48, 2),
+        "error_bias": first.new_tensor([[log(mm)] * 2 for mm in [4] * 17 + [1.5] * 10 + [1] * 41]),
+    }
 
 
 def _run_to_2(state: Stored) -> Stored:

@@ -1,0 +1,70 @@
+"""What the detector and the landmark network share: layers, inputs and weight files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fer3dnet.core.errors import InputError, check_format
+from fer3dnet.core.files import atomic
+
+Net = TypeVar("Net", bound=nn.Module)
+
+FORMAT_VERSION = 3
+
+
+def layer(before: int, after: int, stride: int = 1) -> nn.Module:
+    """Return a 3 x 3 convolution with batch norm and ReLU."""
+    convolution = nn.Conv2d(before, after, 3, stride, 1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
+
+
+def doubled(features: Tensor) -> Tensor:
+    """Repeat each cell of (B, C, rows, cols) features 2 x 2 times."""
+    return functional.interpolate(features, scale_factor=2.0)
+
+
+def normals(depth: Tensor, cell_mm: float) -> list[Tensor]:
+    """Return the three parts of the unit normal between each four cells of (B, rows, cols) mm."""
+    rising, falling = depth[:, 1:, 1:] - depth[:, :-1, :-1], depth[:, :-1, 1:] - depth[:, 1:, :-1]
+    across, up = (rising + falling) / (2 * cell_mm), (rising - falling) / (2 * cell_mm)
+    facing = (1 + across * across + up * up).rsqrt()
+    return [across * facing, up * facing, facing]
+
+
+def packed(channels: list[Tensor]) -> Tensor:
+    """Stack (B, rows, cols) images, and fold each 2 x 2 cells into channels."""
+    cells = functional.pixel_unshuffle(torch.stack(channels, 1), 2)
+    return cells.contiguous(memory_format=torch.channels_last)
+
+
+def with_weights(kind: type[Net], weights: Mapping[str, Tensor]) -> Net:
+    """Return a network with these weights, ready for use."""
+    with torch.device("meta"):  # Leaves the caller's random numbers untouched.
+        network = kind()
+    network.load_state_dict(weights, assign=True)
+    return network.to(memory_format=torch.channels_last).eval()
+
+
+def save_weights(network: nn.Module, path: Path) -> None:
+    """Write a network's weights as plain arrays."""
+    arrays = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+
+
+def read_weights(path: Path) -> tuple[int, dict[str, Tensor]]:
+    """Return the format version and the weights that `save_weights` wrote."""
+    with path.open("rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            version = int(arrays.pop("format_version"))
+            weights = {name: torch.tensor(array) for name, array in arrays.items()}
+        except Exception as error:  # Its type depends on where the file goes wrong.
+            raise InputError(f"it is damaged, or holds no network's weights ({error})") from None
+    check_format(version, FORMAT_VERSION, path)
+    return version, weights

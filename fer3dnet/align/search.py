@@ -1,0 +1,187 @@
+"""Finding faces in a scan of unknown units, orientation and extent.
+
+Poses are (4, 4) similarities from the standard frame to the scan's. No unit is assumed: every
+size that is tried is a share of the scan's own extent.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import product
+
+import numpy as np
+import torch
+from scipy.ndimage import label
+from scipy.spatial.transform import Rotation
+
+from fer3dnet.align.detector import (
+    BLOCK,
+    CELL_MM,
+    FACE_CENTRE,
+    View,
+    judged_points,
+    load_detector,
+)
+from fer3dnet.align.pieces import Piece, pieces_of
+from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.headmodel.similarity import difference, placement, scale_of, similarity
+from fer3dnet.render.raster import filled
+from fer3dnet.scans.mesh import transformed
+
+# Guesses at a piece's diagonal, from a cropped face to a room. Each is within the detector's
+# tolerance of the next.
+DIAGONALS_MM = 270 * 1.5 ** np.arange(8)
+# A search gives up after views of this many cells, which take a few seconds.
+MOST_CELLS = 8_000_000
+# Of the detector's mean probability from the brow to the mouth. Faces have over 0.9, and the
+# likest other things about 0.6.
+LEAST_CONFIDENCE = 0.8
+_LEAST_CELLS = 25  # Judged cells, of 8 x 8 mm. A whole face has about 300.
+_LEAST_RELIEF_MM, _LEAST_WIDTH_MM, _MARGIN_MM = 20, 60, 16
+_MOST_POINTS = 150_000  # A denser mesh is drawn sooner as a cloud, and looks the same.
+_HEAD_CENTRE, _HEAD_RADII = np.array([[0, 15, -85], [100, 135, 135]], np.float32)
+
+
+def is_near(one: Floats, other: Floats) -> bool:
+    """Say whether two poses are so alike that a network would see the same from both."""
+    degrees, growth = difference(one, other)
+    return degrees < 7 and growth < 0.09
+
+
+class Scene:
+    """A scan, made ready to be looked at from many sides."""
+
+    def __init__(self, vertices: Floats, triangles: Indices) -> None:
+        self.pieces = pieces_of(vertices)
+        if len(vertices) > _MOST_POINTS:
+            vertices, triangles = vertices[:: 1 + len(vertices) // 400_000], triangles[:0]
+        self._points, self._triangles = np.ascontiguousarray(vertices), triangles
+
+    def faces(self) -> Iterator[Floats]:
+        """Yield the poses of what may be faces, from the likeliest and cheapest views first."""
+        tries = sorted(product(_directions(), DIAGONALS_MM), key=lambda pair: pair[0][1] * pair[1])
+        return self._search(
+            _framed(piece, turn, diagonal_mm / piece.diagonal)
+            for (turn, _), diagonal_mm in tries
+            for piece in self.pieces
+        )
+
+    def other_faces(self, pose: Floats) -> Iterator[Floats]:
+        """Yield faces of the same size and way up as the one at `pose`, outside its head."""
+        scale, inverse = scale_of(pose), np.linalg.inv(pose)
+
+        def outside(points: Floats) -> Mask:
+            offsets = (transformed(points, inverse) - _HEAD_CENTRE) / _HEAD_RADII
+            return np.square(offsets).sum(-1) > 1
+
+        samples = ((piece.sample[outside(piece.sample)], piece.count) for piece in self.pieces)
+        rest = [Piece(sample, count) for sample, count in samples if len(sample) > _LEAST_CELLS]
+        turns = Rotation.from_euler("y", [[0], [90], [-90], [180]], degrees=True).as_matrix()
+        views = (
+            _framed(piece, turn @ pose[:3, :3].T / scale, 1 / scale)
+            for piece in rest
+            for turn in turns
+        )
+        return (found for found in self._search(views) if outside(transformed(FACE_CENTRE, found)))
+
+    def confirmed(self, pose: Floats) -> Iterator[Floats]:
+        """Improve a guess by looking at it from the front, and yield it if it shows a face."""
+        centred = placement(np.eye(3), FACE_CENTRE)
+        for _ in range(4):
+            view = View(pose @ centred, reach_mm=120.0)
+            points, probabilities, places = self._look(view)
+            if (probabilities > 0.5).sum() < _LEAST_CELLS:
+                return
+            before, pose = pose, view.pose @ _fitted_pose(places, points, probabilities)
+            x, y, z = transformed(points, np.linalg.inv(pose) @ view.pose).T
+            central = (np.abs(x) < 45) & (np.abs(y) < 55) & (z < 8) & (z > -70)
+            if is_near(before, pose):
+                break
+        sides = central & (x < 4), central & (x > -4)  # One may be turned away, or covered.
+        # A side has about 75 cells, and a few sure ones are not enough.
+        if (
+            max(probabilities[side].sum() / max(side.sum(), 40) for side in sides)
+            > LEAST_CONFIDENCE
+        ):
+            yield pose
+
+    def _search(self, views: Iterable[View | None]) -> Iterator[Floats]:
+        spent = 0
+        for view in filter(None, views):
+            if (spent := spent + view.rows * view.cols + len(self._points) // 40) > MOST_CELLS:
+                return
+            points, probabilities, places = self._look(view)
+            for cells in _clusters(view, points, probabilities):
+                guess = view.pose @ _fitted_pose(places[cells], points[cells], probabilities[cells])
+                yield from self.confirmed(guess)
+
+    def _look(self, view: View) -> tuple[Floats, Floats, Floats]:
+        """Return the judged cells' (n, 3) mm, their probabilities and their places on a face."""
+        depth = view.depth(self._points, self._triangles)
+        points = judged_points(depth)
+        if (known := np.isfinite(points[..., 2])).sum() < _LEAST_CELLS:
+            return np.empty((0, 3)), np.empty(0), np.empty((0, 3))
+        images = (torch.from_numpy(image[None]) for image in (filled(depth), np.isfinite(depth)))
+        with torch.inference_mode():
+            logits, places = load_detector()(*images)
+        return points[known], logits.sigmoid().numpy()[0, known], places.numpy()[0, known]
+
+
+def _framed(piece: Piece, turn: Floats, mm_a_unit: float) -> View | None:
+    """Frame a piece after a (3, 3) rotation, unless at this size it could hold no face."""
+    relief, breadth, length = mm_a_unit * piece.extents
+    is_sparse = breadth * length > piece.count * (3 * CELL_MM) ** 2
+    if is_sparse or relief < _LEAST_RELIEF_MM or breadth < _LEAST_WIDTH_MM:
+        return None
+    turned = turn @ piece.sample.T
+    low, high = turned.min(1), turned.max(1)
+    width, height, depth = mm_a_unit * (high - low) + 2 * _MARGIN_MM
+    cols, rows = (BLOCK * int(np.ceil(side / CELL_MM / BLOCK)) + 1 for side in (width, height))
+    return View(
+        placement(turn.T, (low + high) / 2 @ turn, 1 / mm_a_unit), rows, cols, float(depth / 2)
+    )
+
+
+@cache
+def _directions() -> list[tuple[Floats, float]]:
+    """Return rotations into views that between them see any face, and how rarely each is right."""
+    # Scanners have y up and z toward the sensor, and cameras the opposite of both.
+    usual = [(np.eye(3), 1.0), (np.diag([1.0, -1, -1]), 1.5)]
+    others = [
+        (
+            Rotation.from_euler("z", roll, degrees=True)
+            * Rotation.align_vectors([0, 0, 1], axis)[0],
+            rarity,
+        )
+        for axis in product((1, 0, -1), repeat=3)
+        if (rarity := {1: 4.0 if axis[2] else 6.0, 3: 16.0}.get(sum(map(abs, axis))))
+        for roll in (0, 90, 180, 270)
+    ]
+    return usual + [
+        (turn.as_matrix(), rarity)
+        for turn, rarity in others
+        if not any(np.allclose(turn.as_matrix(), known) for known, _ in usual)
+    ]
+
+
+def _clusters(view: View, points: Floats, probabilities: Floats) -> list[Indices]:
+    """Return the three strongest groups of touching cells that are likely to show a face."""
+    likely = np.flatnonzero(probabilities > 0.5)
+    if len(likely) < _LEAST_CELLS:
+        return []
+    # Blocks of 2 x 2 judged cells, which bridge a narrow shadow.
+    middle = np.array([view.cols, view.rows]) / 2
+    blocks = tuple(((points[likely, :2] / CELL_MM + middle) // 4).astype(int).T)
+    image = np.zeros((view.cols // 4 + 1, view.rows // 4 + 1), bool)
+    image[blocks] = True
+    groups = label(image, np.ones((3, 3)))[0][blocks]
+    sizes = np.bincount(groups)
+    return [likely[groups == k] for k in np.argsort(-sizes)[:3] if sizes[k] >= _LEAST_CELLS]
+
+
+def _fitted_pose(places: Floats, points: Floats, probabilities: Floats) -> Floats:
+    """Return the similarity from places on a face to the points that show them, robustly."""
+    weights = trust = np.square(probabilities * (probabilities > 0.5))
+    for _ in range(3):
+        pose = similarity(places, points, weights)
+        weights = trust / (1 + np.square(transformed(places, pose) - points).sum(1) / 8**2)
+    return pose

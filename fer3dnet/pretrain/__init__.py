@@ -1,0 +1,1 @@
+"""Training the two networks of registration, on simulated scans."""

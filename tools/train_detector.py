@@ -16,8 +16,8 @@ from fer3dnet.pretrain.loop import drawn_examples, fit_network
 
 parser = argparse.ArgumentParser(description="Train the face detector.")
 parser.add_argument("out", type=Path)
-parser.add_argument("--heads", type=int, default=20_000)
-parser.add_argument("--steps", type=int, default=20_000)
+parser.add_argument("--heads", type=int, default=13_000)
+parser.add_argument("--steps", type=int, default=11_000)
 options = parser.parse_args()
 
 show_progress()

@@ -64,7 +64,7 @@ def load_detector() -> Detector:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class CoarseView:
     """A coarse depth image's place in a scan.
 
     Attributes:

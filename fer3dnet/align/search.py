@@ -17,7 +17,7 @@ from fer3dnet.align.detector import (
     BLOCK,
     CELL_MM,
     FACE_CENTRE,
-    View,
+    CoarseView,
     judged_points,
     load_detector,
 )
@@ -87,7 +87,7 @@ class Scene:
         """Improve a guess by looking at it from the front, and yield it if it shows a face."""
         centred = placement(np.eye(3), FACE_CENTRE)
         for _ in range(4):
-            view = View(pose @ centred, reach_mm=120.0)
+            view = CoarseView(pose @ centred, reach_mm=120.0)
             points, probabilities, places = self._look(view)
             if (probabilities > 0.5).sum() < _LEAST_CELLS:
                 return
@@ -104,7 +104,7 @@ class Scene:
         ):
             yield pose
 
-    def _search(self, views: Iterable[View | None]) -> Iterator[Floats]:
+    def _search(self, views: Iterable[CoarseView | None]) -> Iterator[Floats]:
         spent = 0
         for view in filter(None, views):
             if (spent := spent + view.rows * view.cols + len(self._points) // 40) > MOST_CELLS:
@@ -114,7 +114,7 @@ class Scene:
                 guess = view.pose @ _fitted_pose(places[cells], points[cells], probabilities[cells])
                 yield from self.confirmed(guess)
 
-    def _look(self, view: View) -> tuple[Floats, Floats, Floats]:
+    def _look(self, view: CoarseView) -> tuple[Floats, Floats, Floats]:
         """Return the judged cells' (n, 3) mm, their probabilities and their places on a face."""
         depth = view.depth(self._points, self._triangles)
         points = judged_points(depth)
@@ -126,7 +126,7 @@ class Scene:
         return points[known], logits.sigmoid().numpy()[0, known], places.numpy()[0, known]
 
 
-def _framed(piece: Piece, turn: Floats, mm_a_unit: float) -> View | None:
+def _framed(piece: Piece, turn: Floats, mm_a_unit: float) -> CoarseView | None:
     """Frame a piece after a (3, 3) rotation, unless at this size it could hold no face."""
     relief, breadth, length = mm_a_unit * piece.extents
     is_sparse = breadth * length > piece.count * (3 * CELL_MM) ** 2
@@ -136,7 +136,7 @@ def _framed(piece: Piece, turn: Floats, mm_a_unit: float) -> View | None:
     low, high = turned.min(1), turned.max(1)
     width, height, depth = mm_a_unit * (high - low) + 2 * _MARGIN_MM
     cols, rows = (BLOCK * int(np.ceil(side / CELL_MM / BLOCK)) + 1 for side in (width, height))
-    return View(
+    return CoarseView(
         placement(turn.T, (low + high) / 2 @ turn, 1 / mm_a_unit), rows, cols, float(depth / 2)
     )
 
@@ -163,7 +163,7 @@ def _directions() -> list[tuple[Floats, float]]:
     ]
 
 
-def _clusters(view: View, points: Floats, probabilities: Floats) -> list[Indices]:
+def _clusters(view: CoarseView, points: Floats, probabilities: Floats) -> list[Indices]:
     """Return the three strongest groups of touching cells that are likely to show a face."""
     likely = np.flatnonzero(probabilities > 0.5)
     if len(likely) < _LEAST_CELLS:

@@ -1,4 +1,4 @@
-"""A scan as a clean depth image."""
+"""A posed scan as a clean depth image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional
 
-from fer3dnet.align.detector import FACE_CENTRE, Detector, View, judged_points
+from fer3dnet.align.detector import FACE_CENTRE, CoarseView, Detector, judged_points
 from fer3dnet.core.arrays import Floats
 from fer3dnet.headmodel.similarity import placement
 from fer3dnet.pretrain.loop import Example
@@ -21,6 +21,7 @@ from fer3dnet.simulate.heads import random_head
 from fer3dnet.simulate.sensor import Sensor, random_sensor
 
 ON_FACE_MM = 6
+_THINGS = egg, egg, terrain, creature, creature, lone_hand  # The likest to faces come twice.
 
 
 def detector_examples(rng: np.random.Generator) -> list[Example]:
@@ -43,10 +44,7 @@ def detector_examples(rng: np.random.Generator) -> list[Example]:
         examples += [
             _view(scan, pose, skin, rng) for pose in (_searching(sensor, rng), _close_up(rng))
         ]
-    for scene in (
-        wrong_head(head, rng),
-        (egg, egg, terrain, creature, creature, lone_hand)[rng.integers(6)](rng),
-    ):
+    for scene in wrong_head(head, rng), _THINGS[rng.integers(len(_THINGS))](rng):
         sensor = _coarse_sensor(rng, 0.3)
         scan = _captured(scene, None, sensor, rng) if rng.random() < 0.6 else scene
         scan = _cropped(scan, rng) if rng.random() < 0.25 else scan
@@ -97,10 +95,8 @@ def _cropped(scan: Mesh, rng: np.random.Generator) -> Mesh:
 
 def _searching(sensor: Sensor, rng: np.random.Generator) -> Floats:
     """Return a similarity from the standard frame to a first view, along the sensor's axis."""
-    pitch, yaw = rng.normal(0, 22 if rng.random() < 0.3 else 3, 2) * [
-        1,
-        abs(sensor.degrees[1]) < 40,
-    ]
+    pitch, yaw = rng.normal(0, 22 if rng.random() < 0.3 else 3, 2)
+    yaw *= abs(sensor.degrees[1]) < 40  # Any farther, and the face would be turned away.
     roll = rng.uniform(-52, 52) if rng.random() < 0.5 else rng.normal(0, 8)
     turn = Rotation.from_euler("xyz", [pitch, yaw, roll], degrees=True).as_matrix() @ sensor.turn
     scale = 1.42 ** rng.uniform(-1, 1)
@@ -117,7 +113,7 @@ def _close_up(rng: np.random.Generator) -> Floats:
 
 def _view(scan: Mesh, pose: Floats, skin: KDTree | None, rng: np.random.Generator) -> Example:
     vertices, triangles = scan
-    depth = View(np.linalg.inv(pose)).depth(vertices, triangles.astype(np.int32))
+    depth = CoarseView(np.linalg.inv(pose)).depth(vertices, triangles.astype(np.int32))
     depth += (rng.random(depth.shape) < rng.choice([0, 0.01])) * rng.normal(0, 12, depth.shape)
     points = np.nan_to_num(transformed(judged_points(depth), np.linalg.inv(pose)), nan=1000)
     is_face = np.zeros(points.shape[:2], bool)

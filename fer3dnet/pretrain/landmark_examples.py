@@ -81,22 +81,21 @@ def example(scan: Mesh, landmarks: Floats, face: Floats, rng: np.random.Generato
 def landmark_loss(network: LandmarkNet, batch: list[Tensor], mirror: bool) -> tuple[Tensor, Tensor]:
     """Return the loss of a batch of examples, and the mean error of its landmarks in mm."""
     depth, scanned, wanted, shares = batch
-    found = (
-        network(depth.float().flip(2), scanned.flip(2)).mirrored()
-        if mirror
-        else network(depth.float(), scanned)
-    )
+    if mirror:
+        found = network(depth.float().flip(2), scanned.flip(2)).mirrored()
+    else:
+        found = network(depth.float(), scanned)
     known, judged = wanted.isfinite().all(2), shares.isfinite()
     misses, log_errors = (found.landmarks - wanted.nan_to_num())[known], found.log_errors[known]
     distances = (misses.square().sum(1) + 0.01).sqrt()
     # Laplace's likelihood teaches the expected errors. Points that cannot be seen then count for
     # less, by the root of that error, as in Seitzer et al.'s beta-NLL (2022).
-    doubt = (log_errors + misses.detach().abs() / log_errors.exp()).mean()
+    likelihood = (log_errors + misses.detach().abs() / log_errors.exp()).mean()
     weights = (-log_errors.detach().mean(1) / 2).exp()
     covering = functional.binary_cross_entropy_with_logits(
         found.covered[judged], shares[judged].float(), reduction="sum"
     ) / judged.sum().clamp(min=1)
-    loss = (weights * distances).sum() / weights.sum() + 0.3 * doubt + 2 * covering
+    loss = (weights * distances).sum() / weights.sum() + 0.3 * likelihood + 2 * covering
     return loss, distances.mean()
 
 

@@ -1,24 +1,20 @@
 """`fer3dnet register`."""
 
-import logging
 import os
 from collections import defaultdict
 from pathlib import Path
 
 from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net
 from fer3dnet.align.registered import register_scan
-from fer3dnet.core.errors import InputError, attempt, raise_any
+from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.files import write_bytes, write_json
-from fer3dnet.core.threads import thread_map
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.scans.ply import format_ply
 from fer3dnet.scans.read import find_scans, landmark_files, read_scan
-from fer3dnet.workflows.names import distinct_names
+from fer3dnet.workflows.batch import distinct_names, write_each
 from fer3dnet.workflows.run_folder import read_json
 
 FORMAT_VERSION = 3
-
-log = logging.getLogger(__name__)
 
 
 def register(paths: list[Path], out: Path, vertices: int, weights: Path | None) -> None:
@@ -44,11 +40,7 @@ def register(paths: list[Path], out: Path, vertices: int, weights: Path | None) 
         write_json(meshes[file].with_suffix(".json"), facts)
         write_bytes(meshes[file], format_ply(face.vertices, face.triangles))
 
-    results = thread_map(lambda file: attempt(write, file), files, "Registering")
-    failures = [result for result in results if isinstance(result, InputError)]
-    if len(failures) < len(files):
-        log.info("Wrote %d of %d meshes to %s", len(files) - len(failures), len(files), out)
-    raise_any(failures, len(files))
+    write_each(write, files, "meshes", out)
 
 
 def _mesh_paths(files: list[Path], out: Path) -> dict[Path, Path]:

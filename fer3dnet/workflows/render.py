@@ -1,6 +1,5 @@
 """`fer3dnet render`."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -8,22 +7,19 @@ import numpy as np
 from fer3dnet.align.landmark_net import LandmarkNet
 from fer3dnet.align.register import register
 from fer3dnet.align.views import View, draw_view, named_greys
-from fer3dnet.core.errors import InputError, attempt, raise_any
+from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import atomic, write_bytes
-from fer3dnet.core.threads import thread_map
 from fer3dnet.inference.loading import load_network
 from fer3dnet.render.png import channels_png
 from fer3dnet.render.renderer import Renderer
 from fer3dnet.scans.read import find_scans, read_scan
-from fer3dnet.workflows.names import distinct_names
-
-log = logging.getLogger(__name__)
+from fer3dnet.workflows.batch import distinct_names, write_each
 
 
 def render(
     paths: list[Path], out: Path, size: int | None, checkpoint: Path | None, rgb: bool
 ) -> None:
-    """Align each scan and write its picture, then raise an InputError if any was refused."""
+    """Register each scan and write its picture, then raise an InputError if any was refused."""
     view, landmark_net = _view(size, checkpoint)
     if rgb and not isinstance(view, Renderer):
         raise InputError(
@@ -42,11 +38,7 @@ def render(
             with atomic(pictures[file].with_suffix(".npy")) as scratch, scratch.open("wb") as out:
                 np.save(out, image)
 
-    results = thread_map(lambda file: attempt(draw, file), list(pictures), "Rendering")
-    failures = [result for result in results if isinstance(result, InputError)]
-    if len(failures) < len(pictures):
-        log.info("Wrote %d of %d pictures to %s", len(pictures) - len(failures), len(pictures), out)
-    raise_any(failures, len(pictures))
+    write_each(draw, list(pictures), "pictures", out)
 
 
 def _view(size: int | None, checkpoint: Path | None) -> tuple[View, LandmarkNet | None]:

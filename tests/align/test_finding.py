@@ -82,7 +82,7 @@ def test_a_shuffled_cloud_with_spikes_and_far_outliers_gives_the_same_face(scan,
 def room(scan, wall_mm):
     """A depth camera's points, in metres: the face off centre, a body and a wall behind them."""
     y, x = np.mgrid[-0.4:0.4:150j, -0.55:0.55:200j].reshape(2, -1) * (wall_mm + 600)
-    body = trimesh.Trimesh(*shoulders(np.random.default_rng(0))).subdivide(iterations=2).vertices
+    body = trimesh.Trimesh(*shoulders(np.random.default_rng(0))).subdivide().subdivide().vertices
     points = np.r_[scan.vertices, body[body[:, 2] > -130], np.c_[x + 200, y, 0 * x - wall_mm]]
     return (points - [200, 0, 600]) * [1, -1, -1] / 1000
 
@@ -124,7 +124,7 @@ def solid(mesh):
 
 NOT_FACES = {
     "cube": lambda: solid(trimesh.creation.box()),
-    "fine cube": lambda: solid(trimesh.creation.box().subdivide(iterations=4)),
+    "fine cube": lambda: solid(trimesh.creation.box().subdivide_to_size(0.1)),
     "ball": lambda: solid(trimesh.creation.icosphere(3, 0.6)),
     "egg with a nose": lambda: height_field(egg_with_a_nose, 105, 3),
     "back of a head": lambda: part_of_head(lambda x, y, z: (z < -110) & (y > -90)),

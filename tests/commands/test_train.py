@@ -264,7 +264,6 @@ def test_a_signalled_run_resumes_to_the_same_weights(sets, monkeypatch, capsys, 
         if module.global_step == 4:
             signal.raise_signal(stop)
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
     settings = [*sets.robust, f"recipe={recipe}", "training.epoch_steps=3", "trainer.max_steps=8"]
     with monkeypatch.context() as patched:
         patched.setattr(EmotionModule, "on_train_batch_start", signal_inside_second_epoch)

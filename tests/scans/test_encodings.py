@@ -126,7 +126,7 @@ def test_what_cannot_be_read_right_is_refused_with_the_cause(name):
 def test_our_ply_files_open_in_another_reader():
     Path("a.ply").write_bytes(format_ply(POINTS, np.array(FANS)))
     mesh = trimesh.load("a.ply", process=False)
-    assert (mesh.vertices.tolist(), mesh.faces.tolist()) == (POINTS.tolist(), FANS)
+    assert (mesh.triangles.tolist(), mesh.faces.tolist()) == (POINTS[FANS].tolist(), FANS)
 
 
 def test_real_vtk_and_pcd_files(real_data):

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from fer3dnet.align.landmark_net import CELL_MM, WINDOW, LandmarkNet
+from fer3dnet.align.layers import inference
 from fer3dnet.align.surface import sample
 from fer3dnet.core.arrays import Floats
 from fer3dnet.render.raster import filled
@@ -36,7 +37,7 @@ class Landmarks:
 def predicted_landmarks(depth: Floats, network: LandmarkNet) -> tuple[Landmarks, Floats]:
     """Return a posed scan's landmarks, and its depth image less what covers the face."""
     views = (torch.from_numpy(view) for view in (filled(depth[WINDOW]), np.isfinite(depth[WINDOW])))
-    with torch.inference_mode():
+    with inference():
         both = network(*(torch.stack([view, view.flip(1)]) for view in views))
         flat, log_errors, covered = (
             (plain[0] + mirror[1]).numpy() / 2

@@ -1,11 +1,14 @@
 """What the detector and the landmark network share: layers, inputs and weight files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -40,6 +43,19 @@ def packed(channels: list[Tensor]) -> Tensor:
     """Stack (B, rows, cols) images, and fold each 2 x 2 cells into channels."""
     cells = functional.pixel_unshuffle(torch.stack(channels, 1), 2)
     return cells.contiguous(memory_format=torch.channels_last)
+
+
+@contextmanager
+def inference() -> Iterator[None]:
+    """Run a small network on the calling thread alone, as the other cores have their own scans."""
+    torch.get_num_threads()  # Makes torch set up this thread now, and not after the limit.
+    with torch.inference_mode(), _openmp().limit(limits=1):
+        yield
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def with_weights(kind: type[Net], weights: Mapping[str, Tensor]) -> Net:

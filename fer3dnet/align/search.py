@@ -21,6 +21,7 @@ from fer3dnet.align.detector import (
     judged_points,
     load_detector,
 )
+from fer3dnet.align.layers import inference
 from fer3dnet.align.pieces import Piece, pieces_of
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.headmodel.similarity import difference, placement, scale_of, similarity
@@ -121,7 +122,7 @@ class Scene:
         if (known := np.isfinite(points[..., 2])).sum() < _LEAST_CELLS:
             return np.empty((0, 3)), np.empty(0), np.empty((0, 3))
         images = (torch.from_numpy(image[None]) for image in (filled(depth), np.isfinite(depth)))
-        with torch.inference_mode():
+        with inference():
             logits, places = load_detector()(*images)
         return points[known], logits.sigmoid().numpy()[0, known], places.numpy()[0, known]
 

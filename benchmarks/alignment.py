@@ -12,10 +12,10 @@ from fer3dnet.align.correspondence import landmarks_of
 from fer3dnet.align.register import register
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import attempt
+from fer3dnet.core.mesh import transformed
 from fer3dnet.core.threads import thread_map
 from fer3dnet.headmodel.model import INNER_LANDMARKS, NOSE_TIP
 from fer3dnet.inference.predictor import Predictor
-from fer3dnet.scans.mesh import transformed
 
 CONDITIONS = (
     "clean", "empty_mouth", "bridged_mouth", "any_scale", "coarse", "pitch25", "yaw30", "yaw45",

@@ -18,10 +18,10 @@ from fer3dnet.baseline.mesh_histograms import mesh_histograms
 from fer3dnet.baseline.svm import Tuning
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.mesh import transformed, vertex_normals
 from fer3dnet.core.threads import one_blas_thread
 from fer3dnet.datasets.index import index_dataset
 from fer3dnet.datasets.records import DataSettings, Record
-from fer3dnet.scans.mesh import transformed, vertex_normals
 
 
 def _protocol_two(bench: Bench) -> tuple[dict[Record, Face], Cascade, Cache]:

@@ -13,9 +13,9 @@ from benchmarks.harness import Bench, P, report
 from benchmarks.scoring import Registered, truth_of
 from fer3dnet import Scan, read_scan, register_scan
 from fer3dnet.core.arrays import Floats
+from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.similarity import similarity
 from fer3dnet.headmodel.template import build_template
-from fer3dnet.scans.mesh import transformed
 
 PEAKS = ("AN04", "DI04", "FE04", "HA04", "SA04", "SU04")
 SUBJECTS = 15

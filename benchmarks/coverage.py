@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.reports.intervals import Outcomes, estimate_score, paired_difference
-from fer3dnet.reports.metrics import SCORES, Score
+from fer3dnet.evaluation.intervals import Outcomes, estimate_score, paired_difference
+from fer3dnet.evaluation.metrics import SCORES, Score
 
 # A person has one neutral scan and two of each emotion. Happiness is easy, and fear hard.
 LABELS = np.array([0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6])

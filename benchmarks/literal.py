@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter, gaussian_filter1d
 from fer3dnet.baseline.hsog import BLUR, BLUR_REACH, MARGIN, PATCH, daisy
 from fer3dnet.baseline.mesh_histograms import CENTRES
 from fer3dnet.core.arrays import Array, Floats, Indices
-from fer3dnet.scans.mesh import vertex_normals
+from fer3dnet.core.mesh import vertex_normals
 
 
 def _unit(vector: Floats) -> Floats:

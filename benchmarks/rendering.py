@@ -11,10 +11,10 @@ from vtkmodules.vtkIOImport import vtkVRMLImporter
 from benchmarks.harness import Bench, P, report, report_ratio, seconds
 from fer3dnet import Renderer, read_scan
 from fer3dnet.core.arrays import Floats
+from fer3dnet.core.mesh import facing_forward, vertex_normals
 from fer3dnet.core.threads import thread_count
 from fer3dnet.headmodel.template import build_template
-from fer3dnet.render.channels import point_channels
-from fer3dnet.scans.mesh import facing_forward, vertex_normals
+from fer3dnet.raster.channels import point_channels
 from fer3dnet.synthesis.synthetic import Group, SyntheticSet
 
 

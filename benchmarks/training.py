@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader
 from benchmarks.harness import Bench, report, seconds
 from fer3dnet.core.hardware import best_device
 from fer3dnet.inference.checkpoint import Description
-from fer3dnet.render.png import channels_png
+from fer3dnet.raster.png import channels_png
 from fer3dnet.training.data import Batch, Batches, FaceDataModule
 from fer3dnet.training.module import EmotionModule
 from fer3dnet.training.trainer import make_trainer
@@ -142,7 +142,7 @@ def _plain_loop(
 
 
 def _gpu_rendering(experiment: Experiment, settings: TrainSettings) -> None:
-    from fer3dnet.render.cuda import CudaMixer
+    from fer3dnet.raster.cuda import CudaMixer
 
     faces = experiment.training.meshes
     mixer = CudaMixer(faces.faces, faces.template.triangles, settings.render, best_device())

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from fer3dnet.align.registered import RegisteredFace, find_landmarks, register_scan
     from fer3dnet.core.errors import InputError
     from fer3dnet.inference.loading import load_model
-    from fer3dnet.render.renderer import Renderer
+    from fer3dnet.raster.renderer import Renderer
     from fer3dnet.scans.read import read_scan
     from fer3dnet.scans.scan import Scan
     from fer3dnet.synthesis.bending import bending_energies
@@ -28,7 +28,7 @@ __all__ = [
 _MODULES = {
     "InputError": "core.errors",
     "RegisteredFace": "align.registered",
-    "Renderer": "render.renderer",
+    "Renderer": "raster.renderer",
     "Scan": "scans.scan",
     "bending_energies": "synthesis.bending",
     "find_landmarks": "align.registered",

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from fer3dnet.cli.main import main
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.core.mesh import grid_triangles
 
 PROJECT = Path(__file__).parents[1]
 SMALL = [

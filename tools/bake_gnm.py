@@ -13,8 +13,8 @@ from scipy.interpolate import RBFInterpolator
 from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Array, Floats, Indices
+from fer3dnet.core.mesh import area_vectors, transformed
 from fer3dnet.headmodel.face import face_model, standard_pose
-from fer3dnet.scans.mesh import area_vectors, transformed
 
 # The leading shapes of each eye, of the lower face and of the tongue.
 SHAPES = np.r_[0:18, 100:118, 200:240, 350:353]

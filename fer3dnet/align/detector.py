@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from fer3dnet.align.layers import doubled, layer, normals, packed, read_weights, with_weights
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.render.project import projected
-from fer3dnet.render.raster import draw_depth
-from fer3dnet.render.splat import splat_depth
+from fer3dnet.raster.project import projected
+from fer3dnet.raster.splat import splat_depth
+from fer3dnet.raster.zbuffer import draw_depth
 
 SHIPPED_DETECTOR = Path(__file__).with_name("detector.npz")
 CELL_MM = 4

@@ -7,8 +7,8 @@ from fer3dnet.align.prior import shape_prior
 from fer3dnet.align.surface import TIP_COL, TIP_ROW, sample
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.jit import kernel
+from fer3dnet.core.mesh import area_vectors
 from fer3dnet.headmodel.face import face_model
-from fer3dnet.scans.mesh import area_vectors
 
 # For each step: the share of the smooth fields that may move, and the surface's error in mm.
 SCHEDULE = ((0, 5.0), (0, 2.5), (0.3, 1.5), (1, 1.0), (1, 0.7))

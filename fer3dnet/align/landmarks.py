@@ -9,7 +9,7 @@ from fer3dnet.align.landmark_net import CELL_MM, WINDOW, LandmarkNet
 from fer3dnet.align.layers import inference
 from fer3dnet.align.surface import sample
 from fer3dnet.core.arrays import Floats
-from fer3dnet.render.raster import filled
+from fer3dnet.raster.zbuffer import filled
 
 # How far a dataset's landmarks are trusted, in mm. Chins and brows have no sharp feature.
 PLACED_MM = np.repeat([3.5, 1.8, 1.5], [17, 10, 41])[:, None]

@@ -11,9 +11,9 @@ from fer3dnet.align.surface import Surface, sample
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.settings import Settings
 from fer3dnet.headmodel.template import Template
-from fer3dnet.render.hits import draw_hits
-from fer3dnet.render.raster import filled
-from fer3dnet.render.renderer import inside_oval
+from fer3dnet.raster.hits import draw_hits
+from fer3dnet.raster.renderer import inside_oval
+from fer3dnet.raster.zbuffer import filled
 
 # Each channel, and how far from 0 it usually strays.
 CHANNELS = {

@@ -9,10 +9,10 @@ from scipy.sparse.linalg import eigsh
 from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.mesh import area_vectors
 from fer3dnet.core.threads import one_blas_thread
 from fer3dnet.headmodel.face import FaceModel, face_model, rigid_motions
 from fer3dnet.headmodel.gnm import load_gnm
-from fer3dnet.scans.mesh import area_vectors
 
 # More samples or modes take longer, and fit no better.
 SAMPLES, COARSE_MODES, SMOOTH_FIELDS, SMOOTH_MODES = 1300, 110, 130, 210

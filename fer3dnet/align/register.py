@@ -23,11 +23,11 @@ from fer3dnet.align.surface import (
 from fer3dnet.align.visibility import completed, seen_shares
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.mesh import transformed
 from fer3dnet.core.threads import one_blas_thread
 from fer3dnet.headmodel.face import face_model, standard_pose
 from fer3dnet.headmodel.model import INNER_LANDMARKS, NOSE_TIP
 from fer3dnet.headmodel.similarity import placement, similarity
-from fer3dnet.scans.mesh import transformed
 from fer3dnet.scans.scan import Scan
 
 NO_FACE = "no face was found in it"

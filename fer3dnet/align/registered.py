@@ -11,8 +11,8 @@ from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net
 from fer3dnet.align.register import register
 from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.template import build_template
-from fer3dnet.scans.mesh import transformed
 from fer3dnet.scans.read import read_scan
 from fer3dnet.scans.scan import Scan
 

@@ -24,9 +24,9 @@ from fer3dnet.align.detector import (
 from fer3dnet.align.layers import inference
 from fer3dnet.align.pieces import Piece, pieces_of
 from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.similarity import difference, placement, scale_of, similarity
-from fer3dnet.render.raster import filled
-from fer3dnet.scans.mesh import transformed
+from fer3dnet.raster.zbuffer import filled
 
 # Guesses at a piece's diagonal, from a cropped face to a room. Each is within the detector's
 # tolerance of the next.

@@ -10,11 +10,11 @@ from scipy.spatial import Delaunay, QhullError
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.jit import inlined, kernel
-from fer3dnet.render.project import projected
-from fer3dnet.render.raster import draw_depth, filled
-from fer3dnet.render.renderer import Renderer
-from fer3dnet.render.splat import splat_depth
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.core.mesh import grid_triangles
+from fer3dnet.raster.project import projected
+from fer3dnet.raster.renderer import Renderer
+from fer3dnet.raster.splat import splat_depth
+from fer3dnet.raster.zbuffer import draw_depth, filled
 
 # The grid has one cell a millimetre, and the nose tip at this column and row.
 COLS, ROWS, TIP_COL, TIP_ROW = 193, 225, 96, 120

@@ -6,7 +6,7 @@ from fer3dnet.align import maps
 from fer3dnet.align.maps import Mapper
 from fer3dnet.align.surface import Surface, render_surfaces
 from fer3dnet.core.arrays import Floats
-from fer3dnet.render.renderer import CHANNELS, Renderer
+from fer3dnet.raster.renderer import CHANNELS, Renderer
 
 View: TypeAlias = Renderer | Mapper
 

@@ -10,7 +10,7 @@ from fer3dnet.align.prior import shape_prior
 from fer3dnet.align.surface import draw_surface, sample
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.headmodel.face import face_model
-from fer3dnet.render.raster import filled
+from fer3dnet.raster.zbuffer import filled
 
 # Farther before the fitted skin than this is a hand or hair; farther behind it, a false surface.
 BEFORE_MM, BEHIND_MM = 4, 6

@@ -16,9 +16,9 @@ from fer3dnet.baseline.sift import sift
 from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.cache import digest
 from fer3dnet.core.fingerprint import code_fingerprint
+from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.headmodel.face import face_model
-from fer3dnet.render.raster import filled
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.raster.zbuffer import filled
 
 # Of iBUG's 68 landmarks, all but the jaw line and the inner corners of the mouth.
 THE_49 = np.setdiff1d(np.arange(17, 68), [60, 64])

@@ -12,11 +12,11 @@ from fer3dnet.core.arrays import Array
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.fingerprint import code_fingerprint
+from fer3dnet.core.mesh import transformed
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.prepare import Prepared, Registrar, prepare_each
 from fer3dnet.datasets.records import Record
 from fer3dnet.headmodel.face import face_model
-from fer3dnet.scans.mesh import transformed
 from fer3dnet.scans.read import read_scan
 
 

@@ -17,7 +17,7 @@ from fer3dnet.baseline.curvature import (
 from fer3dnet.baseline.pooling import BINS, orientation_bin, ring, unit_length
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.jit import kernel
-from fer3dnet.scans.mesh import vertex_normals
+from fer3dnet.core.mesh import vertex_normals
 
 GEODESIC_MM, CIRCLE_MM, RING_MM = 22.5, 10.0, 15.0
 CENTRES = np.r_[[[0.0, 0.0]], ring(8, RING_MM)]

@@ -5,8 +5,8 @@ import numpy as np
 
 from fer3dnet.align.surface import COLS, ROWS, Surface, grid_pixels
 from fer3dnet.core.arrays import Array
-from fer3dnet.render.hits import draw_hits
-from fer3dnet.render.raster import filled
+from fer3dnet.raster.hits import draw_hits
+from fer3dnet.raster.zbuffer import filled
 from fer3dnet.scans.scan import Scan
 
 _FINE = 2  # Samples along each side of a pixel, as textures are finer than the grid.

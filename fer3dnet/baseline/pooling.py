@@ -4,7 +4,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.jit import inlined
-from fer3dnet.render.channels import atan2
+from fer3dnet.raster.channels import atan2
 
 BINS = 8
 

@@ -16,7 +16,7 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.prepare import Prepared
 from fer3dnet.datasets.records import Index, Record
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.synthesis.synthetic import SyntheticSet
 
 Images = Callable[[Indices], Floats]

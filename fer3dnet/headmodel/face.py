@@ -6,9 +6,9 @@ from functools import cache, cached_property
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.mesh import farthest_points, vertex_normals
 from fer3dnet.headmodel.model import EMBEDDED, HeadModel, load_head_model
 from fer3dnet.headmodel.similarity import similarity
-from fer3dnet.scans.mesh import farthest_points, vertex_normals
 
 
 @dataclass(frozen=True, eq=False)

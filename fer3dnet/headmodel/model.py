@@ -9,7 +9,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError, blaming
-from fer3dnet.scans.scan import checked_triangles
+from fer3dnet.core.mesh import checked_triangles
 
 EMBEDDED = Path(__file__).with_name("head.npz")
 NOSE_TIP = 30

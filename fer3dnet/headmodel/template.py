@@ -8,8 +8,8 @@ from scipy.spatial import Delaunay, KDTree
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.mesh import area_vectors, farthest_points, vertex_normals
 from fer3dnet.headmodel.face import FaceModel, face_model
-from fer3dnet.scans.mesh import area_vectors, farthest_points, vertex_normals
 
 RIM_WIDTH_MM = 3
 

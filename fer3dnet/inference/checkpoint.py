@@ -22,7 +22,7 @@ from fer3dnet.headmodel.template import Template
 from fer3dnet.models.backbone import BackboneSettings
 from fer3dnet.models.build import ModelSettings, build_network
 from fer3dnet.models.network import Network
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 
 FORMAT_VERSION = 3
 BEST = "best.ckpt"

@@ -11,11 +11,11 @@ from torch.nn import functional
 
 from fer3dnet.align.detector import FACE_CENTRE, CoarseView, Detector, judged_points
 from fer3dnet.core.arrays import Floats
+from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.similarity import placement
 from fer3dnet.pretrain.loop import Example
 from fer3dnet.pretrain.non_faces import creature, egg, lone_hand, terrain, wrong_head
-from fer3dnet.render.raster import filled
-from fer3dnet.scans.mesh import transformed
+from fer3dnet.raster.zbuffer import filled
 from fer3dnet.simulate.clutter import Mesh, cluttered, joined
 from fer3dnet.simulate.heads import random_head
 from fer3dnet.simulate.sensor import Sensor, random_sensor

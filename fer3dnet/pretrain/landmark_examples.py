@@ -18,11 +18,11 @@ from fer3dnet.align.surface import (
     draw_surface,
 )
 from fer3dnet.core.arrays import Floats
+from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.face import face_model
 from fer3dnet.headmodel.similarity import placement
 from fer3dnet.pretrain.loop import Example
-from fer3dnet.render.raster import filled
-from fer3dnet.scans.mesh import transformed
+from fer3dnet.raster.zbuffer import filled
 from fer3dnet.simulate.clutter import Mesh, cluttered
 from fer3dnet.simulate.heads import random_head
 from fer3dnet.simulate.sensor import random_sensor

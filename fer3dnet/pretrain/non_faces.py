@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.simulate.clutter import HEAD_CENTRE, Mesh, ellipsoid, hand, joined, lumps, with_hair
 from fer3dnet.simulate.heads import Head
 from fer3dnet.simulate.sensor import random_sensor

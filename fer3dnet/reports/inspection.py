@@ -7,7 +7,7 @@ from fer3dnet.align.correspondence import template_mesh
 from fer3dnet.align.surface import Surface, render_surfaces
 from fer3dnet.core.arrays import Floats
 from fer3dnet.headmodel.template import Template
-from fer3dnet.render.renderer import CHANNELS, Renderer
+from fer3dnet.raster.renderer import CHANNELS, Renderer
 from fer3dnet.reports.pictures import PORTRAIT, picture_grid, png, shaded, show
 
 _UNSEEN = (0.15, 0.39, 0.75, 0.45)

@@ -9,8 +9,8 @@ from fer3dnet.baseline.descriptors import Face
 from fer3dnet.baseline.fusion import TITLES, Descriptor, Method
 from fer3dnet.baseline.methods import FUSIONS_OF_ALL, SUMMARISED, TABLES
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.render.raster import filled
-from fer3dnet.reports.metrics import accuracy
+from fer3dnet.evaluation.metrics import accuracy
+from fer3dnet.raster.zbuffer import filled
 from fer3dnet.reports.pictures import picture_grid, png, show
 from fer3dnet.reports.tables import Table, as_markdown
 

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 from fer3dnet.align.views import View, channel_names, named_greys
 from fer3dnet.core.arrays import Floats
 from fer3dnet.headmodel.template import Template
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.synthesis.streams import FaceSet, Stream
 from fer3dnet.synthesis.synthetic import SyntheticSet
 from fer3dnet.synthesis.wide import WideSet

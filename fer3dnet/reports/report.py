@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from fer3dnet.datasets.cases import Images
-from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.reports.pages import write_page
-from fer3dnet.reports.pictures import curves_picture, saliency_picture
-from fer3dnet.reports.results import (
+from fer3dnet.evaluation.results import (
     PART_TITLES,
     Result,
     confusion_table,
     describe_cases,
     describe_score,
 )
+from fer3dnet.inference.recogniser import Recogniser
+from fer3dnet.reports.pages import write_page
+from fer3dnet.reports.pictures import curves_picture, saliency_picture
 
 MISTAKES = 6
 _PACKAGES = ("fer3dnet", "torch", "pytorch-lightning", "numpy", "scipy", "numba")

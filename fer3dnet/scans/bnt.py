@@ -7,7 +7,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.texture import Patch
 

@@ -3,7 +3,7 @@
 import re
 
 from fer3dnet.core.errors import InputError
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.scans.numbers import plain_text, read_to_end
 from fer3dnet.scans.scan import Scan
 

@@ -14,10 +14,10 @@ from PIL import Image
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.mesh import checked_triangles, transformed
 from fer3dnet.scans.gltf_file import GltfFile, embedded
-from fer3dnet.scans.mesh import transformed
 from fer3dnet.scans.polygons import joined_triangles, packed_triangles, whole_numbers
-from fer3dnet.scans.scan import Scan, checked_triangles
+from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.texture import Patch, decode_picture
 
 MAX_NODES = 100_000

@@ -5,7 +5,7 @@ import numpy as np
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import inlined, kernel
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.core.mesh import grid_triangles
 
 MAX_PIXELS = 4096**2
 CLIFF = 8  # Times the local spacing of pixels, so a surface may slope by about 83 degrees.

@@ -9,7 +9,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.jit import kernel
-from fer3dnet.scans.mesh import fan_triangles
+from fer3dnet.core.mesh import fan_triangles
 from fer3dnet.scans.numbers import HASH, SPACE, bad_line, byte_at, line_end, number_at, plain_text
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.texture import Patch, fanned_uv

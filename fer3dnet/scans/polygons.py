@@ -4,14 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fer3dnet.core.arrays import Array, Indices
+from fer3dnet.core.arrays import Array, Indices, plain_array
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
-
-
-def plain_array(values: Array, kind: type[np.generic]) -> Array:
-    """Copy an array only if kernels would be compiled again for it, as for a view of bytes."""
-    return np.require(values, kind, ["C", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
 
 
 def whole_numbers(values: Array) -> Indices:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.arrays import Floats, Indices, Mask, plain_array
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.mesh import checked_triangles
 from fer3dnet.scans.grid import check_pixels, organised_triangles
-from fer3dnet.scans.polygons import plain_array
 from fer3dnet.scans.texture import Patch
 from fer3dnet.scans.unseen import MAX_COORDINATE, seen_points
 
@@ -66,13 +66,3 @@ class Scan:
         self.triangles = (np.cumsum(seen, dtype=np.int32) - 1)[self.triangles[whole]]
         numbers = np.where(whole, np.cumsum(whole) - 1, -1)
         self.texture = tuple(patch.renumbered(numbers) for patch in self.texture)
-
-
-def checked_triangles(triangles: Indices, vertex_count: int) -> Indices:
-    """Return (m, 3) int32 indices that are safe for compiled code, which checks no bounds."""
-    triangles = np.asarray(triangles)
-    if triangles.ndim != 2 or triangles.shape[1] != 3:
-        raise InputError(f"triangles must have shape (m, 3), not {triangles.shape}")
-    if triangles.size and not 0 <= triangles.min() <= triangles.max() < vertex_count:
-        raise InputError(f"a triangle refers to a vertex outside the {vertex_count:,} that exist")
-    return plain_array(triangles, np.int32)

@@ -7,8 +7,9 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.mesh import checked_triangles
 from fer3dnet.scans.polygons import joined_triangles
-from fer3dnet.scans.scan import Scan, checked_triangles
+from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.texture import Patch
 
 MAX_REPEATS = 5_000_000  # Points and triangles, beyond one for each byte of the file.

@@ -13,7 +13,7 @@ from PIL import Image
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError, blaming
-from fer3dnet.scans.mesh import fan_triangles
+from fer3dnet.core.mesh import fan_triangles
 
 MAX_PIXELS = 8192**2
 KEPT_SIDE = 2048  # A face needs no more, and finer detail would only alias.

@@ -10,7 +10,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
-from fer3dnet.scans.mesh import fan_triangles, transformed
+from fer3dnet.core.mesh import fan_triangles, transformed
 from fer3dnet.scans.numbers import COMMA_IN_NUMBER, bad_line, plain_text, read_numbers
 from fer3dnet.scans.polygons import whole_numbers
 from fer3dnet.scans.scan import Scan

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from fer3dnet.core.arrays import Floats
+from fer3dnet.core.mesh import vertex_normals
 from fer3dnet.headmodel.model import NOSE_TIP, HeadModel
-from fer3dnet.render.hits import draw_hits
-from fer3dnet.scans.mesh import vertex_normals
+from fer3dnet.raster.hits import draw_hits
 
 PIXELS, FIELD_MM = 384, 260
 # Lines of landmarks, how far round them the skin is darker in mm, and by what factor.

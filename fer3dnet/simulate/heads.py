@@ -10,10 +10,10 @@ from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.face import face_model, standard_pose
 from fer3dnet.headmodel.gnm import load_gnm
 from fer3dnet.headmodel.model import NOSE_TIP, load_head_model
-from fer3dnet.scans.mesh import transformed
 from fer3dnet.simulate.acting import Actor, draw_manner
 
 GNM_SHARE = 0.6

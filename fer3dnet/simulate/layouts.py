@@ -9,13 +9,13 @@ from scipy.spatial import KDTree
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.files import atomic, write_bytes, write_text
+from fer3dnet.core.mesh import grid_polygons
 from fer3dnet.core.threads import thread_map
 from fer3dnet.headmodel.model import HeadModel
 from fer3dnet.scans.bnd import format_bnd
 from fer3dnet.scans.bnt import format_bnt
 from fer3dnet.scans.codes import BOSPHORUS_CODES, BU3DFE_CODES
 from fer3dnet.scans.lm3 import IBUG_POINTS, format_lm3
-from fer3dnet.scans.mesh import grid_polygons
 from fer3dnet.scans.vrml import format_vrml
 from fer3dnet.simulate.acting import Actor, draw_manner
 from fer3dnet.simulate.camera import Camera, complexion, picture_file

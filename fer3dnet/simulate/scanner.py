@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.headmodel.model import NOSE_TIP, HeadModel
-from fer3dnet.render.raster import draw_depth
+from fer3dnet.raster.zbuffer import draw_depth
 
 # Brows, eyes, lips and nostrils, where structured light fails.
 _HOLE_SITES = (18, 20, 23, 25, 37, 40, 44, 47, 62, 66, 32, 34)

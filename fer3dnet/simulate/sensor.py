@@ -8,9 +8,9 @@ from scipy.ndimage import binary_dilation, gaussian_filter
 from scipy.spatial.transform import Rotation
 
 from fer3dnet.core.arrays import Floats, Mask
+from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.headmodel.face import face_model
-from fer3dnet.render.raster import draw_depth, filled
-from fer3dnet.scans.mesh import grid_triangles
+from fer3dnet.raster.zbuffer import draw_depth, filled
 from fer3dnet.simulate.clutter import Mesh
 
 _CENTRE = np.array([0, -5, -35], np.float32)

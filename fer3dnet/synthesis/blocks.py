@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.mesh import farthest_points
 from fer3dnet.core.threads import thread_map
-from fer3dnet.scans.mesh import farthest_points
 
 BLOCK_SIZE = 128
 # The coarsest vertices, up to this many, are solved as one block.

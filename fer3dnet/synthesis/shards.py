@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fer3dnet.core.files import atomic
-from fer3dnet.render.png import channels_png
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.png import channels_png
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.scans.ply import format_ply
 from fer3dnet.synthesis.synthetic import SyntheticSet
 

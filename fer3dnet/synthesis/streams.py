@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 from fer3dnet.align.maps import Mapper
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.synthesis.blending import FIELDS, Blender, smooth_fields
 from fer3dnet.synthesis.synthetic import SyntheticSet
 from fer3dnet.synthesis.wide import MAP_REGION_MM, WideSet

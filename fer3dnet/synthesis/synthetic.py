@@ -17,7 +17,7 @@ from fer3dnet.core.jit import kernel
 from fer3dnet.core.progress import progress
 from fer3dnet.core.settings import Settings
 from fer3dnet.headmodel.template import Template
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.synthesis.bending import Method, bending_energies
 from fer3dnet.synthesis.trios import count_trios, random_trios, top_trios
 

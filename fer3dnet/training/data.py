@@ -94,7 +94,7 @@ class FaceDataModule(pl.LightningDataModule):
         """Render the trios that have reached the device."""
         if "trio" in batch:
             if not self.mixer:
-                from fer3dnet.render.cuda import CudaMixer
+                from fer3dnet.raster.cuda import CudaMixer
 
                 stream = self.batches.stream
                 assert isinstance(stream, RenderedStream)

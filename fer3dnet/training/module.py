@@ -12,8 +12,8 @@ from torch.nn import functional
 
 from fer3dnet.core.calibration import fitted_temperature
 from fer3dnet.core.errors import InputError
+from fer3dnet.evaluation.metrics import balanced_accuracy, confusion_matrix
 from fer3dnet.inference.checkpoint import SECTION, Description
-from fer3dnet.reports.metrics import balanced_accuracy, confusion_matrix
 from fer3dnet.training.data import Batch
 from fer3dnet.training.settings import TrainingSettings
 

@@ -9,7 +9,7 @@ from typing import Any
 from pytorch_lightning.loggers import Logger, WandbLogger
 
 from fer3dnet.core.errors import InputError
-from fer3dnet.reports.results import Result
+from fer3dnet.evaluation.results import Result
 from fer3dnet.training.settings import LoggerSettings
 
 

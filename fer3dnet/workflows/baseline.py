@@ -19,13 +19,13 @@ from fer3dnet.datasets.cases import Images, errors_of, surface_images
 from fer3dnet.datasets.prepare import Prepared
 from fer3dnet.datasets.records import Index, Record
 from fer3dnet.datasets.splits import Split
+from fer3dnet.evaluation.metrics import confusion_matrix
+from fer3dnet.evaluation.results import Result, describe_cases, failure_counts
 from fer3dnet.inference.baseline import Baseline
 from fer3dnet.inference.checkpoint import BEST
 from fer3dnet.inference.loading import load_network
 from fer3dnet.inference.recogniser import Recogniser
 from fer3dnet.reports.li import li_tables, ranking_picture, tables_page
-from fer3dnet.reports.metrics import confusion_matrix
-from fer3dnet.reports.results import Result, describe_cases, failure_counts
 from fer3dnet.workflows.baseline_plan import check_helper, planned, seen_by
 from fer3dnet.workflows.run_folder import RunFolder
 from fer3dnet.workflows.scoring import weights_digest, write_scores

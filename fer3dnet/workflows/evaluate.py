@@ -9,10 +9,10 @@ from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError
 from fer3dnet.datasets.records import Index
 from fer3dnet.datasets.splits import Split
+from fer3dnet.evaluation.results import Result
 from fer3dnet.inference.baseline import Baseline
 from fer3dnet.inference.loading import load_model
 from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.reports.results import Result
 from fer3dnet.workflows.baseline import baseline_result
 from fer3dnet.workflows.baseline_plan import seen_by
 from fer3dnet.workflows.run_folder import RunFolder

@@ -9,7 +9,7 @@ import numpy as np
 from fer3dnet.core.cache import digest
 from fer3dnet.datasets.cases import ImageCases, synthetic_cases
 from fer3dnet.datasets.splits import Split, make_splits
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.synthesis.streams import RenderedStream
 from fer3dnet.synthesis.synthetic import SyntheticSet, mixable_groups
 from fer3dnet.workflows.faces import TrainingFaces, subjects_and_groups, training_faces

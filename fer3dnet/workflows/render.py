@@ -10,8 +10,8 @@ from fer3dnet.align.views import View, draw_view, named_greys
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import atomic, write_bytes
 from fer3dnet.inference.loading import load_network
-from fer3dnet.render.png import channels_png
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.png import channels_png
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.scans.read import find_scans, read_scan
 from fer3dnet.workflows.batch import distinct_names, write_each
 

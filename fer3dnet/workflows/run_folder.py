@@ -15,7 +15,7 @@ from fer3dnet.core.files import write_json, write_text
 from fer3dnet.core.fingerprint import package_fingerprint
 from fer3dnet.core.migrations import upgraded_run
 from fer3dnet.core.settings import differing_settings, flattened
-from fer3dnet.reports.results import summary
+from fer3dnet.evaluation.results import summary
 from fer3dnet.workflows.settings import CommonSettings
 
 FORMAT_VERSION = 3

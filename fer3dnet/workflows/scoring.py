@@ -10,10 +10,10 @@ from fer3dnet.core.files import write_json
 from fer3dnet.core.migrations import upgraded_metrics
 from fer3dnet.datasets.cases import ImageCases
 from fer3dnet.datasets.splits import Split
+from fer3dnet.evaluation.answers import Answer, read_answers, write_answers
+from fer3dnet.evaluation.results import Result, pooled_metrics, summary
 from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.reports.answers import Answer, read_answers, write_answers
 from fer3dnet.reports.report import worst_mistakes, write_report
-from fer3dnet.reports.results import Result, pooled_metrics, summary
 from fer3dnet.workflows.run_folder import FORMAT_VERSION, METRICS, read_json
 from fer3dnet.workflows.settings import CommonSettings
 

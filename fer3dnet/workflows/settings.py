@@ -11,7 +11,7 @@ from fer3dnet.core.settings import Settings
 from fer3dnet.datasets.records import DataSettings, Location
 from fer3dnet.datasets.splits import SplitSettings
 from fer3dnet.models.build import ModelSettings
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.synthesis.synthetic import TrioSettings
 from fer3dnet.synthesis.wide import WideSettings
 from fer3dnet.training.settings import LoggerSettings, TrainingSettings

@@ -7,7 +7,7 @@ from itertools import chain
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_csv, write_json
 from fer3dnet.core.threads import thread_map
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.synthesis.shards import Shards
 from fer3dnet.synthesis.synthetic import SyntheticSet
 from fer3dnet.workflows.faces import training_faces

@@ -10,12 +10,12 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
 from fer3dnet.core.hardware import using
 from fer3dnet.datasets.splits import Split
+from fer3dnet.evaluation.results import failure_counts
 from fer3dnet.inference.checkpoint import BEST, Description
 from fer3dnet.inference.loading import load_network
 from fer3dnet.models.build import build_network
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.renderer import Renderer
 from fer3dnet.reports.pictures import faces_picture
-from fer3dnet.reports.results import failure_counts
 from fer3dnet.synthesis.synthetic import SyntheticSet
 from fer3dnet.training.data import Batches, FaceDataModule
 from fer3dnet.training.module import EmotionModule
@@ -50,7 +50,7 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
 def _train_protocol(trainer: pl.Trainer, settings: TrainSettings, in_sweep: bool) -> float:
     build_network(settings.model, settings.render.shape, 2, download=True)  # For its errors.
     if settings.training.render_on_gpu:
-        from fer3dnet.render.cuda import check_gpu
+        from fer3dnet.raster.cuda import check_gpu
 
         assert isinstance(settings.render, Renderer)
         check_gpu(settings.render, trainer.strategy.root_device)

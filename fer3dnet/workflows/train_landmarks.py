@@ -14,10 +14,10 @@ from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.files import check_output
+from fer3dnet.core.mesh import transformed
 from fer3dnet.core.threads import thread_map
 from fer3dnet.pretrain.landmark_examples import example, landmark_loss, simulated_example
 from fer3dnet.pretrain.loop import BATCH_SIZE, Example, drawn_examples, fit_network
-from fer3dnet.scans.mesh import transformed
 from fer3dnet.scans.read import find_scans, landmark_files, read_scan
 from fer3dnet.simulate.sensor import random_sensor
 

@@ -9,10 +9,10 @@ import trimesh
 from fer3dnet import InputError, Scan, find_landmarks, read_scan, register_scan
 from fer3dnet.align import search
 from fer3dnet.align.pieces import pieces_of
+from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.gnm import load_gnm
 from fer3dnet.headmodel.similarity import difference, placement, similarity
-from fer3dnet.render.splat import splat_depth
-from fer3dnet.scans.mesh import transformed
+from fer3dnet.raster.splat import splat_depth
 from fer3dnet.simulate.clutter import hand, joined, shoulders
 from tests.faces import bare, miss_mm, scanned, turned, without
 from tests.helpers import height_field

@@ -10,9 +10,9 @@ from fer3dnet.align.correspondence import check_fit, template_mesh
 from fer3dnet.align.landmark_net import MIRRORED, SHIPPED_WEIGHTS
 from fer3dnet.align.register import register
 from fer3dnet.align.surface import render_surfaces
+from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.headmodel.template import build_template
-from fer3dnet.scans.mesh import transformed
 from fer3dnet.simulate.clutter import ellipsoid
 from tests.faces import bare, lip_gap, miss_mm, scanned
 

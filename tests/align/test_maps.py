@@ -11,8 +11,8 @@ from fer3dnet.align.rescan import rescanned
 from fer3dnet.align.surface import GRID_X, GRID_Y, Surface
 from fer3dnet.headmodel.face import face_model
 from fer3dnet.headmodel.template import build_template
-from fer3dnet.render.hits import draw_hits
-from fer3dnet.render.raster import draw_depth
+from fer3dnet.raster.hits import draw_hits
+from fer3dnet.raster.zbuffer import draw_depth
 from tests.faces import scanned
 
 

@@ -13,7 +13,7 @@ from fer3dnet.baseline.hsog import hsog
 from fer3dnet.baseline.mesh_histograms import mesh_histograms
 from fer3dnet.baseline.photograph import frontal_photograph
 from fer3dnet.baseline.sift import sift
-from fer3dnet.scans.mesh import vertex_normals
+from fer3dnet.core.mesh import vertex_normals
 from tests.helpers import height_field
 
 

@@ -14,12 +14,12 @@ from fer3dnet.align import search
 from fer3dnet.align.detector import Detector
 from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.core.cache import Cache
+from fer3dnet.core.mesh import transformed
 from fer3dnet.datasets.prepare import Registrar
 from fer3dnet.datasets.records import Record
 from fer3dnet.pretrain.detector_examples import detector_examples, detector_loss
 from fer3dnet.pretrain.loop import drawn_examples, fit_network
-from fer3dnet.render.raster import draw_depth
-from fer3dnet.scans.mesh import transformed
+from fer3dnet.raster.zbuffer import draw_depth
 from fer3dnet.scans.ply import format_ply
 from tests.faces import miss_mm, scanned
 from tests.helpers import command, read_csv, read_json, refusal

@@ -7,11 +7,11 @@ import pytest
 
 from fer3dnet import InputError, Renderer
 from fer3dnet.core.cache import Cache
+from fer3dnet.core.mesh import grid_polygons
 from fer3dnet.datasets.index import index_dataset, pooled
 from fer3dnet.datasets.records import DataSettings
 from fer3dnet.datasets.splits import SplitSettings
 from fer3dnet.headmodel.model import load_head_model
-from fer3dnet.scans.mesh import grid_polygons
 from fer3dnet.scans.vrml import format_vrml
 from fer3dnet.simulate.scanner import STUDIO
 

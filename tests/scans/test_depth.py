@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from fer3dnet import InputError, Scan, read_scan
-from fer3dnet.scans.mesh import area_vectors
+from fer3dnet.core.mesh import area_vectors
 from fer3dnet.scans.read import find_scans, source_files
 
 MATRIX = [500, 0, 0, 0, 250, 0, 2, 1, 1]

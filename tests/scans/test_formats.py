@@ -7,10 +7,10 @@ import pytest
 import trimesh
 
 from fer3dnet import InputError, read_scan
+from fer3dnet.core.mesh import area_vectors, farthest_points
 from fer3dnet.scans.bnd import parse_bnd
 from fer3dnet.scans.bnt import parse_bnt
 from fer3dnet.scans.lm3 import parse_lm3
-from fer3dnet.scans.mesh import area_vectors, farthest_points
 
 M = -1e9
 PLANES = [[0, 1, 2, 0, 1, M], [0, 0, 0, 1, 1, 1], [5, 6, 5, 4, 7, 9], [0.1] * 6, [0.2] * 6]

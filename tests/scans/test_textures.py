@@ -10,8 +10,8 @@ from fer3dnet import InputError, find_landmarks, read_scan
 from fer3dnet.align.register import register
 from fer3dnet.align.surface import GRID_X, GRID_Y, TIP_COL, TIP_ROW
 from fer3dnet.baseline.photograph import frontal_photograph
+from fer3dnet.core.mesh import transformed
 from fer3dnet.scans.bnt import format_bnt
-from fer3dnet.scans.mesh import transformed
 from fer3dnet.scans.vrml import format_vrml
 
 SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nvt 1 0 0\nvt 1 1\nvt 0 1\n"

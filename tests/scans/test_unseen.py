@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from fer3dnet import InputError, Scan, read_scan
-from fer3dnet.scans.mesh import area_vectors, grid_triangles
+from fer3dnet.core.mesh import area_vectors, grid_triangles
 
 ROW, COL = np.mgrid[:20, :30]
 GRID = np.dstack([COL - 14.5, ROW - 9.5, 500 + 3 * np.sin(COL / 5) + ROW / 7])

@@ -9,7 +9,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.jit import kernel
-from fer3dnet.render.raster import fill_holes
+from fer3dnet.raster.zbuffer import fill_holes
 
 MAX_STEPS = 400
 # Steps end when no node beside a point moves by more than this, in the values' own units.

@@ -10,13 +10,12 @@ from pydantic import Field, PositiveFloat
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
+from fer3dnet.core.mesh import checked_triangles, facing_forward, vertex_normals
 from fer3dnet.core.settings import Settings
 from fer3dnet.core.threads import thread_count, thread_map
-from fer3dnet.render.channels import measure_channels, normalise, point_channels
-from fer3dnet.render.gridfit import gridfit
-from fer3dnet.render.raster import draw_depth, fill_holes
-from fer3dnet.scans.mesh import facing_forward, vertex_normals
-from fer3dnet.scans.scan import checked_triangles
+from fer3dnet.raster.channels import measure_channels, normalise, point_channels
+from fer3dnet.raster.gridfit import gridfit
+from fer3dnet.raster.zbuffer import draw_depth, fill_holes
 
 CHANNELS = ("depth", "azimuth", "elevation")
 _ANGLE_RANGES = {
@@ -61,7 +60,7 @@ class Renderer(Settings):
         if vertices.ndim != 3 or vertices.shape[2] != 3:
             raise InputError(f"vertices must have shape (B, P, 3), not {vertices.shape}")
         if triangles is None or not len(triangles):
-            from fer3dnet.scans.cloud import cloud_triangles  # Imports SciPy.
+            from fer3dnet.raster.cloud import cloud_triangles  # Imports SciPy.
 
             return self.batch(len(vertices), lambda i: (vertices[i], cloud_triangles(vertices[i])))
         checked = checked_triangles(triangles, vertices.shape[1])

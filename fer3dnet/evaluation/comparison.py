@@ -8,17 +8,17 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from fer3dnet.core.emotions import EMOTIONS
-from fer3dnet.reports.answers import numbered, outcomes_of
-from fer3dnet.reports.intervals import (
+from fer3dnet.evaluation.answers import numbered, outcomes_of
+from fer3dnet.evaluation.intervals import (
     Difference,
     Estimate,
     Outcomes,
     estimate_score,
     paired_difference,
 )
-from fer3dnet.reports.metrics import SCORES, Score, confusion_matrix
-from fer3dnet.reports.results import all_left_out, describe_interval, describe_left_out
-from fer3dnet.reports.runs import Run, named_methods
+from fer3dnet.evaluation.metrics import SCORES, Score, confusion_matrix
+from fer3dnet.evaluation.results import all_left_out, describe_interval, describe_left_out
+from fer3dnet.evaluation.runs import Run, named_methods
 from fer3dnet.reports.tables import Table
 
 _SET_NAMES = {"bu3dfe": "BU-3DFE", "bu4dfe": "BU-4DFE", "bosphorus": "Bosphorus"}

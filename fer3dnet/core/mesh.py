@@ -2,11 +2,22 @@
 
 import numpy as np
 
-from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.arrays import Floats, Indices, Mask, plain_array
+from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
 
 
 @kernel
+def checked_triangles(triangles: Indices, vertex_count: int) -> Indices:
+    """Return (m, 3) int32 indices that are safe for compiled code, which checks no bounds."""
+    triangles = np.asarray(triangles)
+    if triangles.ndim != 2 or triangles.shape[1] != 3:
+        raise InputError(f"triangles must have shape (m, 3), not {triangles.shape}")
+    if triangles.size and not 0 <= triangles.min() <= triangles.max() < vertex_count:
+        raise InputError(f"a triangle refers to a vertex outside the {vertex_count:,} that exist")
+    return plain_array(triangles, np.int32)
+
+
 def fan_triangles(corners: Indices) -> Indices:
     """Split polygons, each ended by -1, into (m, 3) fans from their first corners."""
     triangles = np.empty((len(corners), 3), np.int64)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.jit import kernel
-from fer3dnet.render.raster import triangle_box, triangle_depth
+from fer3dnet.raster.zbuffer import triangle_box, triangle_depth
 
 
 @kernel

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fer3dnet.reports.answers import Answer, scored
+from fer3dnet.evaluation.answers import Answer, scored
 from fer3dnet.reports.tables import as_latex, as_markdown
 
 

@@ -11,8 +11,8 @@ from fer3dnet.core.arrays import Indices
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.files import write_csv
 from fer3dnet.core.migrations import upgraded_predictions
-from fer3dnet.reports.intervals import Outcomes, estimate_score
-from fer3dnet.reports.metrics import SCORES, calibration_error, confusion_matrix
+from fer3dnet.evaluation.intervals import Outcomes, estimate_score
+from fer3dnet.evaluation.metrics import SCORES, calibration_error, confusion_matrix
 
 PREDICTIONS = "predictions.csv"
 

@@ -10,7 +10,7 @@ from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.migrations import upgraded_metrics
 from fer3dnet.datasets.cases import Cases
-from fer3dnet.reports.answers import Answer, scored
+from fer3dnet.evaluation.answers import Answer, scored
 
 PARTS = ("val", "test", "cross")
 PART_TITLES = {"val": "Validation", "test": "Test", "cross": "Cross-dataset"}

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from fer3dnet.core.settings import differing_settings, flattened
-from fer3dnet.reports.answers import PREDICTIONS, Answer, read_answers
-from fer3dnet.reports.results import PARTS
+from fer3dnet.evaluation.answers import PREDICTIONS, Answer, read_answers
+from fer3dnet.evaluation.results import PARTS
 
 # Runs that differ only in these are repeats of one method. Calibration changes no verdict.
 _REPEATS = (

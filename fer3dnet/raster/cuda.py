@@ -10,9 +10,9 @@ from torch import Tensor
 
 from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.errors import InputError
-from fer3dnet.render.channels import pixel_channels, rescaled
-from fer3dnet.render.raster import enlarged, halved, triangle_box, triangle_depth
-from fer3dnet.render.renderer import Renderer
+from fer3dnet.raster.channels import pixel_channels, rescaled
+from fer3dnet.raster.renderer import Renderer
+from fer3dnet.raster.zbuffer import enlarged, halved, triangle_box, triangle_depth
 
 # The simulator runs each thread as a Python thread.
 THREADS, SIMULATED_THREADS = 512, 3

@@ -17,7 +17,7 @@ SIMULATED = bool(config.ENABLE_CUDASIM)
 @pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU, or the simulator")
 @pytest.mark.parametrize(("angles", "scaling"), [("polar", "minmax"), ("seamless", "fixed")])
 def test_the_gpu_draws_what_the_cpu_draws(angles, scaling):
-    from fer3dnet.render.cuda import CudaMixer
+    from fer3dnet.raster.cuda import CudaMixer
 
     device, count, size = ("cpu", 1000, 33) if SIMULATED else ("cuda:0", 15_000, 224)
     template, renderer = build_template(count), Renderer(size=size, angles=angles, scaling=scaling)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.reports.metrics import Score
+from fer3dnet.evaluation.metrics import Score
 
 CONFIDENCE = 0.95
 

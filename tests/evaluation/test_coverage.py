@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.coverage import DESIGNS, measured_rates
-from fer3dnet.reports.metrics import balanced_accuracy
+from fer3dnet.evaluation.metrics import balanced_accuracy
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from scipy.sparse.linalg import spsolve
 
 from fer3dnet import InputError, Renderer
 from fer3dnet.headmodel.template import build_template
-from fer3dnet.render.gridfit import gridfit
-from fer3dnet.render.raster import draw_depth, filled
+from fer3dnet.raster.gridfit import gridfit
+from fer3dnet.raster.zbuffer import draw_depth, filled
 from tests.helpers import height_field
 
 RADIUS = 70

@@ -1,5 +1,6 @@
 """The network that finds the 68 iBUG landmarks, and what covers the face, in a posed scan."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -95,9 +96,13 @@ class LandmarkNet(nn.Module):
         return Sighting(means[..., :2], errors + self.error_bias, covered)
 
 
+def load_landmark_net(path: str | os.PathLike[str] | None = None) -> LandmarkNet:
+    """Read the weights that `fer3dnet train-landmarks` wrote, or by default the shipped ones."""
+    return _loaded(Path(path or SHIPPED_WEIGHTS))
+
+
 @cache
-def load_landmark_net(path: Path = SHIPPED_WEIGHTS) -> LandmarkNet:
-    """Read the weights that `fer3dnet train-landmarks` wrote."""
+def _loaded(path: Path) -> LandmarkNet:
     with blaming(path):
         version, weights = read_weights(path)
         try:

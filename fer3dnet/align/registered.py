@@ -2,12 +2,11 @@
 
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from fer3dnet.align.correspondence import landmarks_of, template_mesh
-from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net
+from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.align.register import register
 from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats, Indices, Mask
@@ -90,4 +89,4 @@ def as_scan(scan: ScanLike, texture: bool = False) -> Scan:
 
 
 def _registered(scan: Scan, weights: str | os.PathLike[str] | None) -> Surface:
-    return register(scan, load_landmark_net(Path(weights or SHIPPED_WEIGHTS)), guided=True)
+    return register(scan, load_landmark_net(weights), guided=True)

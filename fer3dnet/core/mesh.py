@@ -7,7 +7,6 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
 
 
-@kernel
 def checked_triangles(triangles: Indices, vertex_count: int) -> Indices:
     """Return (m, 3) int32 indices that are safe for compiled code, which checks no bounds."""
     triangles = np.asarray(triangles)
@@ -18,6 +17,7 @@ def checked_triangles(triangles: Indices, vertex_count: int) -> Indices:
     return plain_array(triangles, np.int32)
 
 
+@kernel
 def fan_triangles(corners: Indices) -> Indices:
     """Split polygons, each ended by -1, into (m, 3) fans from their first corners."""
     triangles = np.empty((len(corners), 3), np.int64)

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import tokenize
 from pathlib import Path
 
@@ -15,14 +16,16 @@ from fer3dnet.scans.content import read_content, read_start, split_name
 from fer3dnet.scans.grid import check_pixels
 from fer3dnet.scans.headers import binary_values
 from fer3dnet.scans.scan import Scan
-from fer3dnet.scans.texture import picture_faults
+from fer3dnet.scans.texture import frame_colours, picture_faults, pictures_named
 
 FOLDER_CAMERA = "intrinsics"
+_COLOUR_WORDS = ("color", "colour", "rgb")
+_DEPTH_WORD = re.compile("depth", re.IGNORECASE)
 _LEAST_CLOUD = 1000  # A shorter list of points that lies in a folder is likely to be landmarks.
 _HEADER_BYTES = 2**14
 
 
-def parse_png(content: bytes, path: Path) -> Scan:
+def parse_png(content: bytes, path: Path, texture: bool = False) -> Scan:
     """Read 16-bit depths in mm."""
     if not _is_16_bit_grey(content):
         raise InputError("it is not a depth image, which is a PNG of one 16-bit channel")
@@ -30,24 +33,26 @@ def parse_png(content: bytes, path: Path) -> Scan:
         picture = Image.open(io.BytesIO(content), formats=["PNG"])
         check_pixels(*picture.size)
         depth = np.asarray(picture)
-    return _unprojected(depth, path)
+    return _frame(_unprojected(depth, path), path, texture)
 
 
-def parse_npy(content: bytes, path: Path) -> Scan:
+def parse_npy(content: bytes, path: Path, texture: bool = False) -> Scan:
     """Read (rows, cols) depths, (rows, cols, 3) organised points or (n, 3) points."""
     shape, is_fortran, dtype, start = _npy_header(content)
     array = binary_values(content, start, math.prod(shape), dtype)
     array = array.reshape(shape[::-1]).T if is_fortran else array.reshape(shape)
     if _is_points(shape):
-        return Scan(array)
+        return _frame(array, path, texture and array.ndim == 3)
     if not _is_depth(shape):
         raise InputError(f"its shape is {shape}, not (rows, cols), (rows, cols, 3) or (n, 3)")
     check_pixels(*shape[:2])
-    return _unprojected(array.reshape(shape[:2]), path)
+    return _frame(_unprojected(array.reshape(shape[:2]), path), path, texture)
 
 
 def is_depth_png(path: Path) -> bool:
     """Tell a depth image from a texture or another picture."""
+    if split_name(path)[0].lower().endswith(tuple(f".{word}" for word in _COLOUR_WORDS)):
+        return False
     return _is_16_bit_grey(read_start(path, _HEADER_BYTES)) and bool(camera_file(path))
 
 
@@ -68,13 +73,34 @@ def camera_file(image: Path) -> Path | None:
     return _json_beside(image, FOLDER_CAMERA, FOLDER_CAMERA.title(), FOLDER_CAMERA.upper())
 
 
+def colour_file(frame: Path) -> Path | None:
+    """Find a depth frame's colour image, beside it or in the colour twin of its depth folder."""
+    folder, stem = frame.absolute().parent, split_name(frame)[0]
+    words = [*_COLOUR_WORDS, *map(str.title, _COLOUR_WORDS), "RGB"]
+    stems = [folder / f"{stem}.{word}" for word in words]
+    for word in words:
+        twin = folder.parent / _DEPTH_WORD.sub(word, folder.name)
+        renamed = _DEPTH_WORD.sub(word, stem)
+        stems += [folder / renamed, twin / renamed, twin / stem]
+    own = folder / stem  # Last, as a picture of the same name may only be a preview.
+    found = pictures_named([*(each for each in dict.fromkeys(stems) if each != own), own])
+    return next(
+        (each for each in found if not is_depth_png(each) and each != frame.absolute()), None
+    )
+
+
 def _json_beside(image: Path, *stems: str) -> Path | None:
     """Try the usual letter cases, as listing a folder of frames for each would take too long."""
     paths = (image.with_name(stem + suffix) for stem in stems for suffix in (".json", ".JSON"))
     return next(filter(Path.is_file, paths), None)
 
 
-def _unprojected(depth: Array, path: Path) -> Scan:
+def _frame(points: Array, path: Path, texture: bool) -> Scan:
+    picture = colour_file(path) if texture else None
+    return Scan(points, colours=frame_colours(picture, *points.shape[:2]) if picture else None)
+
+
+def _unprojected(depth: Array, path: Path) -> Floats:
     """Place each pixel in the camera's frame: x right, y down and z away."""
     if not (camera := camera_file(path)):
         raise InputError(
@@ -90,7 +116,7 @@ def _unprojected(depth: Array, path: Path) -> Scan:
     y = (np.arange(rows)[:, None] - cy) / fy
     x = (np.arange(cols) - cx - skew * y) / fx
     z = np.maximum(depth, 0, dtype=np.float64)
-    return Scan(np.dstack([x * z, y * z, z]))
+    return np.dstack([x * z, y * z, z])
 
 
 def _intrinsics(text: bytes, width: int, height: int) -> Floats:

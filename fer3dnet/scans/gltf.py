@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-from PIL import Image
 
-from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.mesh import checked_triangles, transformed
+from fer3dnet.scans.colours import unit_colours
 from fer3dnet.scans.gltf_file import GltfFile, embedded
 from fer3dnet.scans.polygons import joined_triangles, packed_triangles, whole_numbers
 from fer3dnet.scans.scan import Scan
@@ -31,13 +31,16 @@ _COMPRESSIONS = {
 }
 
 
-def parse_gltf(content: bytes, path: Path, texture: bool = False) -> Scan:
-    """Join the default scene's meshes and points, morphed, skinned and put in place."""
+def parse_gltf(content: bytes, path: Path, texture: bool = False, picture: str = "") -> Scan:
+    """Join the default scene's meshes and points, morphed, skinned and put in place.
+
+    If it has no images, the texture is the one named `picture`.
+    """
     with _naming_faults():
         file = GltfFile(content, path)
         for extension in file.json.get("extensionsRequired", []):
             _refuse_compression(extension)
-        reader = _Reader(file, texture)
+        reader = _Reader(file, texture, picture)
         for index in reader.shown():
             if "mesh" in (node := file.item("nodes", index)):
                 reader.add_mesh(node, reader.placements[index])
@@ -72,8 +75,9 @@ def _refuse_compression(extension: str) -> None:
 class _Reader:
     """Adds a file's meshes to its scene."""
 
-    def __init__(self, file: GltfFile, texture: bool) -> None:
+    def __init__(self, file: GltfFile, texture: bool, picture: str) -> None:
         self.file, self.texture, self.picture = file, texture, cache(self._picture)
+        self.stand_in = "" if file.json.get("images") else picture
         meshes = range(len(file.json.get("meshes", [])))
         nodes = file.json.setdefault("nodes", [{"mesh": index} for index in meshes])
         if len(nodes) > MAX_NODES:
@@ -128,7 +132,14 @@ class _Reader:
                 triangles.append(own := self._triangles(primitive, len(points)))
                 patches += self._patches(primitive, own, first) if self.texture else []
                 first += len(own)
-            self.file.scene.add(points, joined_triangles(triangles), patches)
+            colours = self._colours(primitives[0]["attributes"]) if self.texture else None
+            self.file.scene.add(points, joined_triangles(triangles), patches, colours)
+
+    def _colours(self, attributes: Any) -> Floats | None:
+        if (index := attributes.get("COLOR_0")) is None:
+            return None
+        has_alpha = self.file.item("accessors", index)["type"] == "VEC4"
+        return unit_colours(self.file.accessor(index, 3 + has_alpha)[:, :3])
 
     def _morphed(self, primitive: Any, weights: list[float]) -> Floats:
         index = primitive["attributes"]["POSITION"]
@@ -175,18 +186,17 @@ class _Reader:
         )
         glossy = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
         colour = material.get("pbrMetallicRoughness", {}).get("baseColorTexture")
-        if not (colour := colour or glossy.get("diffuseTexture")):
-            return []
-        texture = self.file.item("textures", colour["index"])
+        colour = colour or glossy.get("diffuseTexture") or {}
+        texture = self.file.item("textures", colour["index"]) if colour else {}
         source = texture.get("extensions", {}).get("EXT_texture_webp", texture).get("source")
         places = primitive["attributes"].get(f"TEXCOORD_{colour.get('texCoord', 0)}")
-        if source is None or places is None:
+        if places is None or (source is None and not self.stand_in):
             return []
         points = self.file.accessor(places, 2).astype(np.float64)
         uv = points[checked_triangles(triangles, len(points))]
-        return [Patch(first + np.arange(len(uv)), uv, self.picture(source))]
+        return [Patch(first + np.arange(len(uv)), uv, self.stand_in or self.picture(source))]
 
-    def _picture(self, index: int) -> Image.Image | str:
+    def _picture(self, index: int) -> Array | str:
         image = self.file.item("images", index)
         if "bufferView" in image:
             return decode_picture(io.BytesIO(self.file.view(image["bufferView"])))

@@ -16,33 +16,43 @@ from fer3dnet.scans.texture import Patch, fanned_uv
 
 _VERTEX, _FACE, _TEXTURE, _SLASH = b"vft/"
 _NO_INDEX = -2
+_UV, _XYZ, _XYZRGB = 2, 3, 6  # How many numbers are taken from each point's line.
 # A picture's name follows any options, such as -s 1 1 1 or -clamp on.
 _OPTIONS = re.compile(rb"(?:-[a-z]+(?:\s+(?:on|off|[-+.\d]+)(?=\s))*+\s+)*+")
 
 
-def parse_obj(text: bytes, library: Callable[[str], bytes] | None = None) -> Scan:
-    """Read positions and polygons, and the texture if `library` fetches material libraries."""
+def parse_obj(
+    text: bytes, library: Callable[[str], bytes] | None = None, picture: str = ""
+) -> Scan:
+    """Read positions and polygons, and the colour if `library` fetches material libraries.
+
+    If they name no picture, the texture is the one named `picture`.
+    """
     text = _joined(text)
-    coordinates, corners = _checked(text, of_texture=False)
-    patches = _patches(text, library) if library else ()
-    return Scan(coordinates, fan_triangles(corners), texture=patches)
+    if not library:
+        points, corners = _checked(text, _XYZ)
+        return Scan(points, fan_triangles(corners))
+    points, corners = _checked(text, _XYZRGB)
+    colours = None if np.isnan(points[:, 3:]).all() else points[:, 3:]
+    patches = _patches(text, library, picture)
+    return Scan(points[:, :3], fan_triangles(corners), texture=patches, colours=colours)
 
 
-def _patches(text: bytes, library: Callable[[str], bytes]) -> tuple[Patch, ...]:
+def _patches(text: bytes, library: Callable[[str], bytes], picture: str) -> tuple[Patch, ...]:
     pictures: dict[bytes, str] = {}
     for _, name in _statements(b"mtllib", text):
         for each in dict.fromkeys([name, *name.split()]):  # Spaces may part names, or lie in one.
             pictures |= _material_pictures(_joined(library(os.fsdecode(each))))
-    points, corners = _checked(text, of_texture=True)
-    if not pictures or not len(points):
+    points, corners = _checked(text, _UV)
+    if not (pictures or picture) or not len(points):
         return ()
     mapped = (fan_triangles(corners) >= 0).all(1)
     uv = fanned_uv(points, np.where(corners == _NO_INDEX, 0, corners))
-    uses = _statements(b"usemtl", text)
+    uses = _statements(b"usemtl", text) if pictures else []
     # Polygons before any usemtl take the first picture, as many exporters write none.
-    names = [next(iter(pictures.values())), *(pictures.get(material, "") for _, material in uses)]
+    names = [next(iter(pictures.values()), picture), *(pictures.get(use, "") for _, use in uses)]
     runs = pairwise([0, *(start for start, _ in uses), len(text)])
-    counts = [len(fan_triangles(_checked(text[start:end], False)[1])) for start, end in runs]
+    counts = [len(fan_triangles(_checked(text[start:end], _XYZ)[1])) for start, end in runs]
     distinct, numbers = np.unique(names, return_inverse=True)
     owners = np.where(mapped, np.repeat(numbers, counts), -1)
     chosen = {
@@ -75,23 +85,23 @@ def _statements(keyword: bytes, text: bytes) -> list[tuple[int, bytes]]:
     return [(match.start(), match[1].strip()) for match in found]
 
 
-def _checked(text: bytes, of_texture: bool) -> tuple[Floats, Indices]:
-    coordinates, corners, bad = _read(np.frombuffer(text, np.uint8), of_texture)
+def _checked(text: bytes, size: int) -> tuple[Floats, Indices]:
+    coordinates, corners, bad = _read(np.frombuffer(text, np.uint8), size)
     if bad >= 0:
         raise bad_line(text, bad, "is cut short or malformed")
-    return coordinates.reshape(-1, 2 if of_texture else 3), corners
+    return coordinates.reshape(-1, size), corners
 
 
 @kernel
-def _read(text: Array, of_texture: bool) -> tuple[Floats, Indices, int]:
+def _read(text: Array, size: int) -> tuple[Floats, Indices, int]:
     """Return coordinates, polygons ended by -1, and where the first bad line starts, or -1.
 
-    Both are those of the surface, or else those of its texture.
+    Both are those of the surface, or those of its texture if a point's `size` is 2.
     """
     # Pages that are never written take no memory.
-    coordinates, corners = np.empty(len(text) // 2 + 1), np.empty(len(text) // 2 + 1, np.int64)
+    coordinates, corners = np.empty(len(text) + size), np.empty(len(text) // 2 + 1, np.int64)
     values = count = start = 0
-    size = 2 if of_texture else 3
+    of_texture = size == _UV
     while start < len(text):
         kind = byte_at(text, start)
         if kind <= SPACE:
@@ -124,9 +134,12 @@ def _read(text: Array, of_texture: bool) -> tuple[Floats, Indices, int]:
                 if byte_at(text, at) > SPACE and byte_at(text, at) != HASH:
                     return coordinates, corners, start
             # A polygon of two corners draws nothing, and is a fault only where the file ends.
-            if found < size and (kind != _FACE or end == len(text)):
+            if found < min(size, _XYZ) and (kind != _FACE or end == len(text)):
                 return coordinates, corners, start
             if kind == _FACE:
                 corners[count], count = -1, count + 1
+            elif found < size:  # It has no colour, but perhaps a weight.
+                values += size - found
+                coordinates[values - 3 : values] = np.nan
         start = end
     return coordinates[:values].copy(), corners[:count], -1

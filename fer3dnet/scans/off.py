@@ -15,7 +15,7 @@ from fer3dnet.scans.scan import Scan
 _KEYWORD = re.compile(rb"(?:\s|#[^\r\n]*+)*+((?:ST)?C?N?(4?n?)OFF)([ \t]+BINARY)?", re.IGNORECASE)
 
 
-def parse_off(content: bytes) -> Scan:
+def parse_off(content: bytes, texture: bool = False) -> Scan:
     """Read a vertex a line and then a polygon a line, each of which other numbers may follow."""
     text = plain_text(content)
     if keyword := _KEYWORD.match(text):
@@ -32,7 +32,12 @@ def parse_off(content: bytes) -> Scan:
             f"vertices and {face_count:,} faces"
         )
     vertices, faces = 1 + np.arange(vertex_count), 1 + vertex_count + np.arange(face_count)
-    return Scan(_vertices(cells, vertices), _triangles(cells, faces))
+    points, colours = _vertices(cells, vertices), None
+    if texture and vertex_count and b"C" in (letters := keyword[1].upper() if keyword else b""):
+        first = 6 if b"N" in letters else 3  # Normals come before colours.
+        if cells.widths[1] >= first + 3 + 2 * (b"ST" in letters):  # Or it indexes a palette.
+            colours = cells.columns(vertices, range(first, first + 3))
+    return Scan(points, _triangles(cells, faces), colours=colours)
 
 
 def _vertices(cells: Cells, rows: Indices) -> Floats:

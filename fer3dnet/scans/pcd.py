@@ -15,11 +15,11 @@ from fer3dnet.scans.scan import Scan
 _TYPES = {"f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}
 
 
-def parse_pcd(content: bytes) -> Scan:
-    """Read x, y and z, as organised points if the file has rows and columns."""
+def parse_pcd(content: bytes, texture: bool = False) -> Scan:
+    """Read x, y, z and any colour, as organised points if the file has rows and columns."""
     header, start = _header(content)
     rows, cols = _shape(header)
-    kinds, counts, axes = _fields(header)
+    kinds, counts, axes = _fields(header, texture)
     points, sizes = (
         rows * cols,
         [int(kind[1]) * count for kind, count in zip(kinds, counts, strict=True)],
@@ -47,8 +47,18 @@ def parse_pcd(content: bytes) -> Scan:
         ]
     else:
         raise InputError("its DATA is not ascii, binary or binary_compressed")
-    vertices = np.stack(columns, 1, dtype=np.float64)
-    return Scan(vertices.reshape(rows, cols, 3) if min(rows, cols) > 1 else vertices)
+    vertices = np.stack(columns[:3], 1, dtype=np.float64)
+    shape = (rows, cols, 3) if min(rows, cols) > 1 else (points, 3)
+    colours = _colours(columns[3], kinds[axes[3]]).reshape(shape) if columns[3:] else None
+    return Scan(vertices.reshape(shape), colours=colours)
+
+
+def _colours(packed: Array, kind: str) -> Array:
+    """Unpack (n, 3) RGB from 32 bits of 0xAARRGGBB, which may pose as a float."""
+    if packed.itemsize == 8:  # From text, where some write opaque colours as whole numbers.
+        is_float = kind == "f4" and not ((packed >= 0xFF000000) & (packed < 2**32)).all()
+        packed = packed.astype("<f4") if is_float else packed.astype(np.int64).astype("<u4")
+    return np.ascontiguousarray(packed).view(np.uint8).reshape(-1, 4)[:, 2::-1]
 
 
 def _header(content: bytes) -> tuple[dict[str, list[str]], int]:
@@ -71,8 +81,8 @@ def _shape(header: dict[str, list[str]]) -> tuple[int, int]:
     return rows, cols
 
 
-def _fields(header: dict[str, list[str]]) -> tuple[list[str], list[int], list[int]]:
-    """Return each field's type and count of values, and the places of x, y and z among them."""
+def _fields(header: dict[str, list[str]], texture: bool) -> tuple[list[str], list[int], list[int]]:
+    """Return each field's type and count of values, and the places of x, y, z and a colour."""
     names = header.get("fields", header.get("columns", []))
     defaults = {"type": "f", "size": "4", "count": "1"}
     types, sizes, counts = (header.get(key, [word] * len(names)) for key, word in defaults.items())
@@ -81,7 +91,12 @@ def _fields(header: dict[str, list[str]]) -> tuple[list[str], list[int], list[in
         raise InputError("its FIELDS do not each have a valid SIZE, TYPE and COUNT")
     if not all(axis in names and counts[names.index(axis)] == "1" for axis in "xyz"):
         raise InputError("its FIELDS do not include x, y and z")
-    return kinds, list(map(header_count, counts)), list(map(names.index, "xyz"))
+    colours = [
+        at
+        for at, name in enumerate(names)
+        if texture and name in ("rgb", "rgba") and (sizes[at], counts[at]) == ("4", "1")
+    ]
+    return kinds, list(map(header_count, counts)), [*map(names.index, "xyz"), *colours[:1]]
 
 
 def _unpacked(content: bytes, start: int, size: int) -> Array:

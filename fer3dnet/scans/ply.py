@@ -1,5 +1,8 @@
 """Stanford polygon files (.ply), as text and in both byte orders."""
 
+import os
+import re
+from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,10 +10,12 @@ import numpy as np
 from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import kernel
+from fer3dnet.core.mesh import checked_triangles
 from fer3dnet.scans.headers import header_count, header_lines
 from fer3dnet.scans.numbers import plain_text, read_to_end
 from fer3dnet.scans.polygons import joined_triangles, packed_triangles, polygon_triangles
 from fer3dnet.scans.scan import Scan
+from fer3dnet.scans.texture import Patch
 
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _TYPES = {
@@ -19,6 +24,9 @@ _TYPES = {
     "int64": "i8", "uint64": "u8",
     "float": "f4", "double": "f8", "float16": "f2", "float32": "f4", "float64": "f8",
 }  # fmt: skip
+_COLOURS = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
+_UVS = ("s t", "u v", "texture_u texture_v")
+_PICTURE = re.compile(rb"comment[ \t]+TextureFile[ \t]+([^\r\n]+)", re.IGNORECASE)
 
 
 @dataclass
@@ -29,6 +37,12 @@ class _Element:
     rows: int
     properties: list[tuple[str, str, str]] = field(default_factory=list)
 
+    def places(self, *spellings: str, is_list: bool = False) -> list[int]:
+        """Return the places of the first group of names that it has in full, if any."""
+        names = [name if bool(length) == is_list else "" for name, _, length in self.properties]
+        groups = (group for group in map(str.split, spellings) if {*group} <= {*names})
+        return list(map(names.index, next(groups, [])))
+
     def find(self, *names: str, is_list: bool) -> int:
         for place, (name, _, length) in enumerate(self.properties):
             if name in names and bool(length) == is_list:
@@ -38,8 +52,11 @@ class _Element:
         )
 
 
-def parse_ply(content: bytes) -> Scan:
-    """Read vertices, faces and triangle strips, and pass over all other elements."""
+def parse_ply(content: bytes, texture: bool = False, picture: str = "") -> Scan:
+    """Read vertices, faces, triangle strips and any colour, and pass over all other elements.
+
+    If it names no picture, the texture is the one named `picture`.
+    """
     order, elements, start = _header(content)
     if order:
         body = _Body(np.frombuffer(content, np.uint8, offset=start), order)
@@ -47,7 +64,10 @@ def parse_ply(content: bytes) -> Scan:
         text = plain_text(content)
         body = _Body(read_to_end(text, _header(text)[2]), order)
     vertices, triangles = np.empty((0, 3)), []
+    paint = _Paint(content[:start], picture) if texture else None
     for element in (each for each in elements if each.rows and each.properties):
+        if paint:
+            paint.read(body, element)
         if element.name == "vertex":
             columns = body.read(element, *(element.find(axis, is_list=False) for axis in "xyz"))
             vertices = np.stack([values for values, _ in columns], 1, dtype=np.float64)
@@ -60,7 +80,10 @@ def parse_ply(content: bytes) -> Scan:
             body.read(element)
     if not order and body.at < len(body.units):
         raise InputError("it has more numbers than its header describes")
-    return Scan(vertices, joined_triangles(triangles))
+    joined = joined_triangles(triangles)
+    if not paint:
+        return Scan(vertices, joined)
+    return Scan(vertices, joined, texture=paint.patches(joined), colours=paint.colours)
 
 
 def format_ply(vertices: Floats, triangles: Indices) -> bytes:
@@ -137,6 +160,49 @@ class _Body:
     def _size(self, kind: str) -> int:
         """Return how many units a value of this type takes."""
         return 0 if not kind else int(kind[1]) if self.order else 1
+
+
+class _Paint:
+    """Gathers the vertices' colours, and the texture that MeshLab's TextureFile comments name."""
+
+    def __init__(self, header: bytes, picture: str) -> None:
+        named = [os.fsdecode(name.strip()) for name in _PICTURE.findall(header)]
+        self.pictures = named or ([picture] if picture else [])
+        self.colours: Array | None = None
+        self._vertex_uv: Floats | None = None
+        self._corner_uv: Floats | None = None
+        self._owners: Array | None = None  # Each triangle's picture, if there are several.
+
+    def read(self, body: _Body, element: _Element) -> None:
+        """Read from the element at which `body` stands, and leave it standing there."""
+
+        def table(places: list[int]) -> Array:
+            return np.stack([values for values, _ in copy(body).read(element, *places)], 1)
+
+        if element.name == "vertex":
+            self.colours = table(places) if (places := element.places(*_COLOURS)) else None
+            self._vertex_uv = table(places) if (places := element.places(*_UVS)) else None
+        elif element.name == "face" and (places := element.places("texcoord", is_list=True)):
+            [(values, ends)] = copy(body).read(element, *places)
+            points = values[: len(values) // 2 * 2].reshape(-1, 2)
+            self._corner_uv = points[packed_triangles(np.arange(len(points)), ends // 2)]
+            if places := element.places("texnumber"):
+                counts = np.maximum(np.diff(ends // 2, prepend=0) - 2, 0)
+                self._owners = np.repeat(table(places)[:, 0], counts)
+
+    def patches(self, triangles: Indices) -> tuple[Patch, ...]:
+        uv = self._corner_uv
+        if uv is None and self._vertex_uv is not None:
+            uv = self._vertex_uv[checked_triangles(triangles, len(self._vertex_uv))]
+        if uv is None or not self.pictures:
+            return ()
+        if len(uv) != len(triangles):
+            raise InputError("its faces' texcoord lists do not fit their corners")
+        owners = np.zeros(len(uv)) if self._owners is None else self._owners
+        chosen = ((np.flatnonzero(owners == at), name) for at, name in enumerate(self.pictures))
+        return tuple(
+            Patch(own, uv[own] * [1, -1] + [0, 1], name) for own, name in chosen if len(own)
+        )
 
 
 @kernel

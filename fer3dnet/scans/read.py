@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from PIL import Image
 
-from fer3dnet.core.arrays import Floats
+from fer3dnet.core.arrays import Array, Floats
 from fer3dnet.core.errors import InputError, attempt, blaming
 from fer3dnet.core.files import files_under
 from fer3dnet.scans.bnd import parse_bnd
 from fer3dnet.scans.bnt import parse_bnt
+from fer3dnet.scans.colours import are_blank
 from fer3dnet.scans.content import MAX_BYTES, read_content, read_start
 from fer3dnet.scans.content import split_name as split_name
 from fer3dnet.scans.depth import camera_file, is_depth_png, is_scan_npy, parse_npy, parse_png
-from fer3dnet.scans.frgc import parse_abs
+from fer3dnet.scans.frgc import abs_picture, parse_abs
 from fer3dnet.scans.gltf import buffer_files, parse_gltf
 from fer3dnet.scans.lm3 import parse_lm3
 from fer3dnet.scans.obj import parse_obj
@@ -28,7 +28,7 @@ from fer3dnet.scans.ply import parse_ply
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.stl import parse_stl
 from fer3dnet.scans.tables import is_point_table, parse_points
-from fer3dnet.scans.texture import Patch, companion, read_picture
+from fer3dnet.scans.texture import Patch, companion, pictures_named, read_picture
 from fer3dnet.scans.vrml import parse_vrml
 from fer3dnet.scans.vtk import parse_vtk
 from fer3dnet.scans.vtp import parse_vtp
@@ -41,24 +41,27 @@ def _scan_formats(path: Path, texture: bool) -> dict[str, Callable[[bytes], Scan
         found = companion(path, name)
         return read_start(found, MAX_BYTES) if found else b""
 
+    # For a mesh that has texture points but names no picture.
+    namesakes = pictures_named([path.parent / split_name(path)[0]] if texture else [])
+    picture = next(namesakes, Path()).name
     return {
         ".wrl": partial(parse_vrml, texture=texture),
         ".bnt": partial(parse_bnt, texture=texture),
-        ".abs": parse_abs,
-        ".obj": partial(parse_obj, library=library if texture else None),
-        ".ply": parse_ply,
+        ".abs": lambda text: parse_abs(text, abs_picture(path) if texture else None),
+        ".obj": partial(parse_obj, library=library if texture else None, picture=picture),
+        ".ply": partial(parse_ply, texture=texture, picture=picture),
         ".stl": parse_stl,
-        ".off": parse_off,
-        ".glb": partial(parse_gltf, path=path, texture=texture),
-        ".gltf": partial(parse_gltf, path=path, texture=texture),
+        ".off": partial(parse_off, texture=texture),
+        ".glb": partial(parse_gltf, path=path, texture=texture, picture=picture),
+        ".gltf": partial(parse_gltf, path=path, texture=texture, picture=picture),
         ".vtk": parse_vtk,
         ".vtp": parse_vtp,
-        ".pcd": parse_pcd,
-        ".xyz": parse_points,
-        ".asc": parse_points,
-        ".pts": partial(parse_points, counted=True),
-        ".png": partial(parse_png, path=path),
-        ".npy": partial(parse_npy, path=path),
+        ".pcd": partial(parse_pcd, texture=texture),
+        ".xyz": partial(parse_points, texture=texture),
+        ".asc": partial(parse_points, texture=texture),
+        ".pts": partial(parse_points, counted=True, texture=texture),
+        ".png": partial(parse_png, path=path, texture=texture),
+        ".npy": partial(parse_npy, path=path, texture=texture),
     }
 
 
@@ -85,13 +88,16 @@ def read_scan(
     Args:
         path: A mesh, point cloud, range grid or depth image, gzipped or not.
         landmarks: Its .bnd or .lm3 file, if landmarks are wanted.
-        texture: Whether to read the pictures that the file names or holds.
+        texture: Whether to read its colour too: texture pictures, the colours of its points, or
+            a depth frame's colour image.
 
     Raises:
         InputError: A file is missing, damaged or of another format.
     """
     scan = _parse(Path(path), _scan_formats(Path(path), texture))
     scan.path = Path(path)
+    if scan.colours is not None and are_blank(scan.colours):
+        scan.colours = None
     try:
         scan.texture = _with_pictures(scan.texture, scan.path)
     except InputError as error:  # Batches list their failures by scan.
@@ -102,12 +108,16 @@ def read_scan(
 
 
 def with_texture(scan: Scan) -> Scan:
-    """Fetch the texture that `read_scan` leaves out by default, if the mesh is still the file's."""
-    if scan.texture or not scan.path:
+    """Fetch the colour that `read_scan` leaves out by default, if the mesh is still the file's."""
+    if scan.has_colour or not scan.path:
         return scan
     stored = attempt(lambda path: read_scan(path, texture=True), scan.path)
-    if isinstance(stored, Scan) and np.array_equal(stored.triangles, scan.triangles):
-        return replace(scan, texture=stored.texture)
+    if (
+        isinstance(stored, Scan)
+        and len(stored.vertices) == len(scan.vertices)
+        and np.array_equal(stored.triangles, scan.triangles)
+    ):
+        return replace(scan, texture=stored.texture, colours=stored.colours)
     return scan
 
 
@@ -165,13 +175,14 @@ def _with_pictures(patches: Sequence[Patch], path: Path) -> tuple[Patch, ...]:
     """Read each named picture, or else one named after the scan. Without either, drop the patch."""
 
     @cache
-    def picture(name: str) -> Image.Image | None:
+    def picture(name: str) -> Array | None:
         renamed = [split_name(path)[0] + Path(name).suffix] if len(patches) == 1 else []
         found = (companion(path, each) for each in (name, *renamed))
         return next((read_picture(each) for each in found if each and each != path), None)
 
     pictures = [picture(p.picture) if isinstance(p.picture, str) else p.picture for p in patches]
-    return tuple(replace(p, picture=it) for p, it in zip(patches, pictures, strict=True) if it)
+    pairs = zip(patches, pictures, strict=True)
+    return tuple(replace(patch, picture=it) for patch, it in pairs if it is not None)
 
 
 def _parse(path: Path, formats: Mapping[str, Callable[[bytes], Parsed]]) -> Parsed:

@@ -8,6 +8,7 @@ import numpy as np
 from fer3dnet.core.arrays import Floats, Indices, Mask, plain_array
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.mesh import checked_triangles
+from fer3dnet.scans.colours import unit_colours
 from fer3dnet.scans.grid import check_pixels, organised_triangles
 from fer3dnet.scans.texture import Patch
 from fer3dnet.scans.unseen import MAX_COORDINATE, seen_points
@@ -27,6 +28,8 @@ class Scan:
         landmarks: (68, 3) iBUG points, NaN where a point is not given, or None.
         path: The file that it was read from.
         texture: The pictures that colour it, if they were asked for and found.
+        colours: (n, 3) float32 RGB in [0, 1], NaN for a point that has none, or None. They are
+            given in the shape of the vertices, from 0 to 1, 255 or 65535.
     """
 
     vertices: Floats
@@ -34,6 +37,7 @@ class Scan:
     landmarks: Floats | None = None
     path: Path | None = None
     texture: tuple[Patch, ...] = ()
+    colours: Floats | None = None
 
     def __post_init__(self) -> None:
         points = plain_array(self.vertices, np.float64)
@@ -43,6 +47,14 @@ class Scan:
             raise InputError(
                 f"vertices must have shape (n, 3) or (rows, cols, 3), not {points.shape}"
             )
+        if self.colours is not None:
+            given = np.asarray(self.colours)
+            if given.shape != points.shape or given.dtype.kind not in "fiu":
+                raise InputError(
+                    f"colours must be numbers in the vertices' shape, {points.shape}, not "
+                    f"{given.dtype} of shape {given.shape}"
+                )
+            self.colours = given.reshape(-1, 3)
         if points.ndim == 3:
             check_pixels(*points.shape[:2])
             points = np.where(points[..., 2:] == 0, np.nan, points)
@@ -58,11 +70,19 @@ class Scan:
             self.triangles = joined.astype(np.int32, order="C")
         if not seen.all():
             self._keep(seen)
+        if self.colours is not None:  # Only now, as unseen points may have any colour.
+            self.colours = unit_colours(self.colours)
+
+    @property
+    def has_colour(self) -> bool:
+        """Whether it has a texture or coloured points."""
+        return bool(self.texture) or self.colours is not None
 
     def _keep(self, seen: Mask) -> None:
         first, second, third = seen[self.triangles.T]
         whole = first & second & third
         self.vertices = self.vertices[seen]
+        self.colours = None if self.colours is None else self.colours[seen]
         self.triangles = (np.cumsum(seen, dtype=np.int32) - 1)[self.triangles[whole]]
         numbers = np.where(whole, np.cumsum(whole) - 1, -1)
         self.texture = tuple(patch.renumbered(numbers) for patch in self.texture)

@@ -24,6 +24,7 @@ class Scene:
         self._vertices: list[Floats] = []
         self._triangles: list[Indices] = []
         self._patches: list[Patch] = []
+        self._colours: dict[int, Floats] = {}  # By the number of the first vertex.
         self._vertex_count = self._triangle_count = 0
 
     def reserve(self, count: int) -> None:
@@ -32,11 +33,21 @@ class Scene:
         if self._room < 0:
             raise InputError(f"it expands to over {MAX_REPEATS:,} more points than it stores")
 
-    def add(self, vertices: Floats, triangles: Indices, patches: Iterable[Patch] = ()) -> None:
-        """Add (n, 3) placed vertices, with triangles and patches that count from its own first."""
+    def add(
+        self,
+        vertices: Floats,
+        triangles: Indices,
+        patches: Iterable[Patch] = (),
+        colours: Floats | None = None,
+    ) -> None:
+        """Add (n, 3) placed vertices and colours; triangles and patches count from its first."""
         if len(self._vertices) == MAX_PARTS:
             raise InputError(f"it has over {MAX_PARTS:,} parts")
         own, first = checked_triangles(triangles, len(vertices)), self._triangle_count
+        if colours is not None:
+            if len(colours) != len(vertices):
+                raise InputError(f"it has {len(colours):,} colours for {len(vertices):,} points")
+            self._colours[self._vertex_count] = colours
         self._vertices.append(vertices)
         self._triangles.append(own + self._vertex_count if self._vertex_count else own)
         self._patches += [replace(patch, triangles=patch.triangles + first) for patch in patches]
@@ -46,4 +57,10 @@ class Scene:
     def scan(self) -> Scan:
         """Join the parts."""
         vertices = np.concatenate([np.empty((0, 3)), *self._vertices])
-        return Scan(vertices, joined_triangles(self._triangles), texture=tuple(self._patches))
+        colours = None
+        if self._colours:
+            colours = np.full(vertices.shape, np.nan, np.float32)
+            for first, own in self._colours.items():
+                colours[first : first + len(own)] = own
+        triangles = joined_triangles(self._triangles)
+        return Scan(vertices, triangles, texture=tuple(self._patches), colours=colours)

@@ -8,6 +8,7 @@ import numpy as np
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError
 from fer3dnet.scans.cells import Cells
+from fer3dnet.scans.colours import look_like_colours
 from fer3dnet.scans.content import read_start
 from fer3dnet.scans.scan import Scan
 
@@ -24,22 +25,25 @@ _AXIS = re.compile(
     r"(?:(?:pos|position|points?|coord|coordinate|vertex)[ _.:]?)?([xyz])"
     r"(?:[ _./-]?(?:[cmuµ]?m|coord|coordinate|pos|position))?"
 )
+_COLOUR = re.compile(r"(?:(?:colou?r|diffuse)[ _.:]?)?([rgb])(?:ed|reen|lue|f)?")
 # A comment's mark, a label such as "Columns:", quotes, and units in brackets.
 _DECORATION = re.compile(r"^[\s#/%]*(?:\w+:\s)?|[\"']|[(\[][^()\[\]]*[)\]]")
 
 
-def parse_points(content: bytes, counted: bool = False) -> Scan:
+def parse_points(content: bytes, counted: bool = False, texture: bool = False) -> Scan:
     """Read the columns that a header names x, y and z, or else the first three of numbers.
 
     Args:
         content: The file.
         counted: Whether lines of one number, as in Leica's .pts, count the points below them.
+        texture: Whether to read colours too.
     """
     if namesake := _namesake(content):
         raise InputError(f"it is {namesake}, not a point cloud")
     cells = Cells(content)
     rows = _data_rows(cells, counted)
-    return Scan(cells.columns(rows, _axes(cells, rows)))
+    axes = _axes(cells, rows)
+    return Scan(cells.columns(rows, axes), colours=_colours(cells, rows, axes) if texture else None)
 
 
 def is_point_table(path: Path) -> bool:
@@ -95,7 +99,8 @@ def _is_data(cells: Cells, row: int) -> bool:
 def _axes(cells: Cells, rows: Indices) -> list[int]:
     """Return the columns of x, y and z."""
     width, firsts = cells.widths[rows[0]], cells.firsts[rows]
-    count, named = _header(cells.text[: cells.positions[rows[0]]], width)
+    names = _header(cells.text[: cells.positions[rows[0]]], width)
+    count, named = len(names), list(map(names.index, "xyz")) if names else []
     if count == width:
         return named
     if count == width - 1 and len(rows) > 1:  # pandas and R give no name to the rows' numbers.
@@ -113,15 +118,31 @@ def _axes(cells: Cells, rows: Indices) -> list[int]:
     return [labels, labels + 1, labels + 2]
 
 
-def _header(above: bytes, width: int) -> tuple[int, list[int]]:
-    """Find the last line that names x, y and z, and return its count of names and their places."""
+def _colours(cells: Cells, rows: Indices, axes: list[int]) -> Floats | None:
+    """Return the columns that a header names r, g and b, or else three that look like colours."""
+    width, firsts = cells.widths[rows[0]], cells.firsts[rows, None]
+    names = _header(cells.text[: cells.positions[rows[0]]], width)
+    if names and len(names) == width - (unnamed := axes[0] - names.index("x")):
+        if not {*"rgb"} <= {*names}:
+            return None
+        return cells.values[firsts + [unnamed + names.index(name) for name in "rgb"]]
+    rest = cells.values[firsts + np.arange(max(axes) + 1, width)]
+    # Of four columns, the first is an intensity, unless the last is an alpha that never changes.
+    starts = (1, 0) if rest.shape[1] == 4 and np.ptp(rest[:, 3]) else (0, 1, 3, 4)
+    triples = (rest[:, start : start + 3] for start in starts if start + 3 <= rest.shape[1])
+    return next(filter(look_like_colours, triples), None)
+
+
+def _header(above: bytes, width: int) -> list[str | None]:
+    """Find the last line that names x, y and z, and return each name as one of xyzrgb or None."""
     for line in reversed(above[-_HEADER_BYTES:].decode(errors="replace").lower().splitlines()):
         plain = _DECORATION.sub("", line)
         for separators in (r"[,;|\t]", r"[,;|\s]"):  # Names may hold spaces, if others part them.
             names = filter(None, map(str.strip, re.split(separators, plain)))
-            axes = [match and match[1] for match in map(_AXIS.fullmatch, names)]
+            matches = (_AXIS.fullmatch(name) or _COLOUR.fullmatch(name) for name in names)
+            axes = [match[1] if match else None for match in matches]
             if {*"xyz"} <= {*axes}:
-                return len(axes), list(map(axes.index, "xyz"))
+                return axes
             if len(axes) == width and len(missing := {*"xyz"} - {*axes}) == 1:
                 raise InputError(f"its header names no column {missing.pop()}: {line[:60]!r}")
-    return 0, []
+    return []

@@ -1,7 +1,7 @@
 """The pictures that colour a scan."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -11,13 +11,15 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
-from fer3dnet.core.arrays import Floats, Indices
+from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.mesh import fan_triangles
 
 MAX_PIXELS = 8192**2
 KEPT_SIDE = 2048  # A face needs no more, and finer detail would only alias.
 MAX_FOLDERS = 8
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".tga", ".tif", ".tiff", ".webp")
+_ASPECT_TOLERANCE = 0.01  # As between 848 x 480 and 1920 x 1080, which cameras pair.
 # Pillow hands some other formats to outside programs.
 _FORMATS = ("BMP", "JPEG", "MPO", "PNG", "PPM", "TGA", "TIFF", "WEBP")
 
@@ -29,12 +31,12 @@ class Patch:
     Attributes:
         triangles: (k,) numbers of the scan's triangles.
         uv: (k, 3, 2) where their corners lie in the picture, from 0 to 1 from its top left.
-        picture: The picture, or the name by which the scan's file refers to it.
+        picture: (rows, cols, 3) 8-bit RGB, or the name by which the scan's file refers to it.
     """
 
     triangles: Indices
     uv: Floats
-    picture: Image.Image | str
+    picture: Array | str
 
     def renumbered(self, numbers: Indices) -> "Patch":
         """Give each of the scan's triangles a new number, or -1 to drop it."""
@@ -73,16 +75,35 @@ def _child(folder: Path, name: str) -> Path:
     )
 
 
-def read_picture(path: Path) -> Image.Image:
-    """Read a picture as greys."""
+def pictures_named(stems: Iterable[Path]) -> Iterator[Path]:
+    """Yield the files that are one of `stems` with a picture's suffix, in either letter case."""
+    suffixes = (*PICTURE_SUFFIXES, *map(str.upper, PICTURE_SUFFIXES))
+    names = (f"{stem}{suffix}" for stem in stems for suffix in suffixes)
+    return map(Path, filter(os.path.isfile, names))
+
+
+def frame_colours(path: Path, rows: int, cols: int) -> Array:
+    """Read a picture with a pixel for each point of a grid, resizing one of the same shape."""
+    try:
+        picture = read_picture(path)
+        height, width, _ = picture.shape
+        if abs(width * rows / (height * cols) - 1) > _ASPECT_TOLERANCE:
+            raise InputError(f"it has not the shape of the scan's {cols} x {rows} pixels", path)
+    except InputError as error:  # Batches list their failures by scan.
+        raise InputError(f"its colour image {error}") from None
+    return np.asarray(Image.fromarray(picture).resize((cols, rows), Image.Resampling.BILINEAR))
+
+
+def read_picture(path: Path) -> Array:
+    """Read a picture as (rows, cols, 3) 8-bit RGB."""
     with blaming(path), path.open("rb") as file:
         return decode_picture(file)
 
 
-def decode_picture(file: BinaryIO) -> Image.Image:
-    """Decode a picture to 8-bit greys."""
+def decode_picture(file: BinaryIO) -> Array:
+    """Decode a picture to (rows, cols, 3) 8-bit RGB."""
     with picture_faults():
-        return _as_grey(Image.open(file))
+        return _as_rgb(Image.open(file))
 
 
 @contextmanager
@@ -96,11 +117,11 @@ def picture_faults() -> Iterator[None]:
         raise InputError("it is cut short, too large or not a picture") from None
 
 
-def _as_grey(picture: Image.Image) -> Image.Image:
+def _as_rgb(picture: Image.Image) -> Array:
     if picture.format not in _FORMATS:
         raise InputError(f"a texture must be one of {', '.join(_FORMATS)}, not {picture.format}")
     if picture.width * picture.height > MAX_PIXELS:
         raise InputError(f"the texture has over {MAX_PIXELS:,} pixels")
     if picture.mode.startswith("I"):  # Pillow would clip 16 bits, not scale them.
         picture = Image.fromarray((np.asarray(picture) // 256).astype(np.uint8))
-    return picture.convert("L").reduce(-(-max(picture.size) // KEPT_SIDE))
+    return np.array(picture.convert("RGB").reduce(-(-max(picture.size) // KEPT_SIDE)))

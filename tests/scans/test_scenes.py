@@ -143,7 +143,7 @@ def test_a_gltf_picture_colours_its_own_primitive_whether_embedded_or_beside_it(
     for image in ({"bufferView": scene.view(png.getvalue())}, {"uri": "my%20skin.png"}):
         scene.json["images"] = [image]
         (patch,) = read(scene, texture=True).texture
-        assert (patch.triangles.tolist(), patch.picture.getpixel((0, 0))) == ([2], 77)
+        assert (patch.triangles.tolist(), patch.picture[0, 0, 0]) == ([2], 77)
         assert np.array_equal(patch.uv[0], POINTS[[1, 4, 2], :2] / 4)
 
 

@@ -88,7 +88,7 @@ def test_each_material_colours_its_own_polygons():
     Path("My Maps").mkdir()
     Image.new("L", (1, 1), 10).save("My Maps/a.png")
     Image.fromarray(np.full((1, 1), 20 * 256, np.uint16)).save("b.png")
-    found = {p.picture.getpixel((0, 0)): p for p in read_scan("m.obj", texture=True).texture}
+    found = {p.picture[0, 0, 0]: p for p in read_scan("m.obj", texture=True).texture}
     assert {grey: patch.triangles.tolist() for grey, patch in found.items()} == {
         10: [4],
         20: [0, 1],

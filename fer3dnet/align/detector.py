@@ -8,9 +8,9 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fer3dnet.align.layers import doubled, layer, normals, packed, read_weights, with_weights
+from fer3dnet.align.layers import Layer, doubled, normals, packed, read_weights, with_weights
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.raster.project import projected
+from fer3dnet.raster.project import in_view, projected
 from fer3dnet.raster.splat import splat_depth
 from fer3dnet.raster.zbuffer import draw_depth
 
@@ -30,10 +30,10 @@ class Detector(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = layer(20, 32)
-        self.middle = nn.Sequential(layer(32, 48, 2), layer(48, 48))
-        self.coarse = nn.Sequential(layer(48, 80, 2), layer(80, 80), layer(80, 80), layer(80, 48))
-        self.head = nn.Sequential(layer(48, 48), nn.Conv2d(48, 16, 1), nn.PixelShuffle(2))
+        self.fine = Layer(20, 32)
+        self.middle = nn.Sequential(Layer(32, 48, 2), Layer(48, 48))
+        self.coarse = nn.Sequential(Layer(48, 80, 2), Layer(80, 80), Layer(80, 80), Layer(80, 48))
+        self.head = nn.Sequential(Layer(48, 48), nn.Conv2d(48, 16, 1), nn.PixelShuffle(2))
 
     def forward(self, depth: Tensor, scanned: Tensor) -> tuple[Tensor, Tensor]:
         """Judge every other cell, from the second on, of (B, rows, cols) views.
@@ -86,14 +86,17 @@ class CoarseView:
         matrix[:2] /= CELL_MM
         matrix[:2, 3] += self.cols // 2, self.rows // 2
         points = np.ascontiguousarray(points, np.float64)
-        pixels = projected(points, matrix, -self.reach_mm, self.reach_mm)
+        bounds, shape = (-self.reach_mm, self.reach_mm), (self.rows, self.cols)
         if len(triangles):
-            return draw_depth(pixels, triangles, self.rows, self.cols)
-        return splat_depth(pixels, self.rows, self.cols, 5.0 * CELL_MM)
+            return draw_depth(projected(points, matrix, *bounds), triangles, *shape)
+        return splat_depth(in_view(points, matrix, *bounds, *shape)[0], *shape, 5.0 * CELL_MM)
 
 
 def judged_points(depth: Floats) -> Floats:
     """Return the (rows // 2, cols // 2, 3) mm of the cells of a view that the network judges."""
     rows, cols = depth.shape
-    y, x = np.mgrid[1:rows:2, 1:cols:2]
-    return np.dstack([CELL_MM * (x - cols // 2), CELL_MM * (y - rows // 2), depth[1::2, 1::2]])
+    points = np.empty((rows // 2, cols // 2, 3))
+    points[..., 0] = CELL_MM * (np.arange(1, cols, 2) - cols // 2)
+    points[..., 1] = CELL_MM * (np.arange(1, rows, 2) - rows // 2)[:, None]
+    points[..., 2] = depth[1::2, 1::2]
+    return points

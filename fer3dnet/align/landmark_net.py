@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from fer3dnet.align.layers import (
+    Layer,
     doubled,
-    layer,
     normals,
     packed,
     read_weights,
@@ -62,11 +62,11 @@ class LandmarkNet(nn.Module):
         super().__init__()
         head = load_head_model()
         self.register_buffer("usual", torch.tensor(head.neutral[head.landmarks, :2]))
-        self.fine = nn.Sequential(layer(20, 16), layer(16, 32, 2), layer(32, 32))
-        self.middle = nn.Sequential(layer(32, 64, 2), layer(64, 64))
-        self.coarse = nn.Sequential(layer(64, 96, 2), layer(96, 96), layer(96, 96), layer(96, 64))
-        self.middle_up = layer(64, 32)
-        self.heat = nn.Sequential(layer(32, _FEATURES), nn.Conv2d(_FEATURES, 68, 1))
+        self.fine = nn.Sequential(Layer(20, 16), Layer(16, 32, 2), Layer(32, 32))
+        self.middle = nn.Sequential(Layer(32, 64, 2), Layer(64, 64))
+        self.coarse = nn.Sequential(Layer(64, 96, 2), Layer(96, 96), Layer(96, 96), Layer(96, 64))
+        self.middle_up = Layer(64, 32)
+        self.heat = nn.Sequential(Layer(32, _FEATURES), nn.Conv2d(_FEATURES, 68, 1))
         self.covered = nn.Conv2d(_FEATURES, 1, 1)
         self.error_weights = nn.Parameter(torch.zeros(68, _FEATURES, 2))
         self.error_bias = nn.Parameter(torch.zeros(68, 2))
@@ -84,7 +84,11 @@ class LandmarkNet(nn.Module):
         y = torch.arange(rows, device=depth.device) * CELL_MM - (BELOW - CELL_MM / 2)
         places = torch.cartesian_prod(y, x).flip(1)
         # Each map starts as a wide bump at the landmark's usual place.
-        prior = (places[:, None] - self.usual).square().sum(2) / (2 * _PRIOR_MM**2)
+        across, up = (
+            (line[:, None] - self.usual[:, axis]).square() / (2 * _PRIOR_MM**2)
+            for axis, line in enumerate((x, y))
+        )
+        prior = (up[:, None] + across).flatten(0, 1)
         heat, features = (each.flatten(2).mT.float() for each in (self.heat[1](features), features))
         with torch.autocast(depth.device.type, enabled=False):
             # The floor keeps far cells from giving subnormal numbers, which are very slow.

@@ -49,8 +49,8 @@ def predicted_landmarks(depth: Floats, network: LandmarkNet) -> tuple[Landmarks,
     errors = 1.5 * np.hypot(np.exp(log_errors), 0.5)
     # Depth is read off the surface, which drops away steeply beside the lips and the jaw.
     z = sample(depth, flat)
-    z_errors = np.where(np.isnan(z), 1e6, 12 * errors.max(1))
-    return Landmarks(np.c_[flat, np.nan_to_num(z)], np.c_[errors, z_errors]), depth
+    z, z_errors = np.where(np.isnan(z), 0, z), np.where(np.isnan(z), 1e6, 12 * errors.max(1))
+    return Landmarks(np.column_stack([flat, z]), np.column_stack([errors, z_errors])), depth
 
 
 def mean_miss_mm(points: Floats, placed: Floats) -> float:

@@ -2,28 +2,58 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_weights
 
 from fer3dnet.core.errors import InputError, check_format
 from fer3dnet.core.files import atomic
+from fer3dnet.core.threads import one_thread
 
 Net = TypeVar("Net", bound=nn.Module)
 
 FORMAT_VERSION = 3
 
 
-def layer(before: int, after: int, stride: int = 1) -> nn.Module:
-    """Return a 3 x 3 convolution with batch norm and ReLU."""
-    convolution = nn.Conv2d(before, after, 3, stride, 1, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
+class Layer(nn.Sequential):
+    """A 3 x 3 convolution with batch norm and ReLU.
+
+    Outside training the norm is folded into the convolution, which saves a pass over its output.
+    """
+
+    folded_weight: Tensor
+    folded_bias: Tensor
+
+    def __init__(self, before: int, after: int, stride: int = 1) -> None:
+        convolution = nn.Conv2d(before, after, 3, stride, 1, bias=False)
+        super().__init__(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
+        self.stride = stride
+        self.register_load_state_dict_post_hook(Layer._fold)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Take (B, before, rows, cols) features."""
+        if self.training:
+            return super().forward(features)
+        weight, bias = self.folded_weight, self.folded_bias
+        return functional.conv2d(features, weight, bias, self.stride, 1).relu_()
+
+    def train(self, mode: bool = True) -> Self:
+        """Start or end training."""
+        super().train(mode)._fold()
+        return self
+
+    def _fold(self, *_: object) -> None:
+        if not self.training:
+            convolution, norm = cast("tuple[Any, Any]", (self[0], self[1]))
+            statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+            weight, bias = fuse_conv_bn_weights(convolution.weight, None, *statistics)
+            self.register_buffer("folded_weight", weight.detach(), persistent=False)
+            self.register_buffer("folded_bias", bias.detach(), persistent=False)
 
 
 def doubled(features: Tensor) -> Tensor:
@@ -49,13 +79,8 @@ def packed(channels: list[Tensor]) -> Tensor:
 def inference() -> Iterator[None]:
     """Run a small network on the calling thread alone, as the other cores have their own scans."""
     torch.get_num_threads()  # Makes torch set up this thread now, and not after the limit.
-    with torch.inference_mode(), _openmp().limit(limits=1):
+    with torch.inference_mode(), one_thread("openmp"):
         yield
-
-
-@cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
 
 
 def with_weights(kind: type[Net], weights: Mapping[str, Tensor]) -> Net:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import label
 
-from fer3dnet.core.arrays import Floats
+from fer3dnet.core.arrays import Floats, Mask
 
 MIN_POINTS = 300
 _SAMPLE, _VOXELS, _MOST_PIECES = 8000, 32, 8
@@ -24,6 +24,10 @@ class Piece:
 
     sample: Floats
     count: float
+
+    def part(self, kept: Mask) -> "Piece":
+        """Return the piece with only some of its sample. Its count stays an upper bound."""
+        return Piece(self.sample.T.compress(kept, axis=1).T, self.count)
 
     @cached_property
     def extents(self) -> Floats:
@@ -45,25 +49,29 @@ def pieces_of(points: Floats) -> list[Piece]:
     step = -(-len(points) // _SAMPLE)
     # Jittered, since a fixed step may pick whole columns of a grid.
     chosen = np.arange(0, len(points) - step + 1, step)
-    sample = points[chosen + np.random.default_rng(0).integers(step, size=len(chosen))]
-    parts = _split(sample, max(_LEAST_SAMPLE, MIN_POINTS // step), depth=0)
-    parts.sort(key=len, reverse=True)
-    return [Piece(part, len(part) * step) for part in parts[:_MOST_PIECES]]
+    sample = points.take(chosen + np.random.default_rng(0).integers(step, size=len(chosen)), axis=0)
+    parts = _split(sample.T.copy(), max(_LEAST_SAMPLE, MIN_POINTS // step), depth=0)
+    parts.sort(key=np.size, reverse=True)
+    return [Piece(part.T, part.shape[1] * step) for part in parts[:_MOST_PIECES]]
 
 
 def _split(points: Floats, least: int, depth: int) -> list[Floats]:
-    """Group points by touching voxels, and again within each group that is small."""
-    extent = np.ptp(points, axis=0).max()
+    """Group points by touching voxels, and again within each group that is small.
+
+    The points are (3, n), along which NumPy reduces ten times as fast as across (n, 3).
+    """
+    extent = np.ptp(points, axis=1).max()
     if extent < 1e-100 or depth > 12:  # The squares of less would underflow.
         return []
-    voxels = tuple(((points - points.min(0)) * (_VOXELS / extent)).astype(int).T)
-    occupied = np.zeros((_VOXELS + 1,) * 3, bool)
-    occupied[voxels] = True
-    groups = label(occupied, np.ones((3, 3, 3)))[0][voxels]
+    voxels = ((points - points.min(1, keepdims=True)) * (_VOXELS / extent)).astype(int)
+    occupied = np.zeros(voxels.max(1) + 1, bool)
+    numbers = np.ravel_multi_index(tuple(voxels), occupied.shape)
+    occupied.put(numbers, True)
+    groups = label(occupied, np.ones((3, 3, 3), bool))[0].take(numbers)
     found: list[Floats] = []
     for group in np.flatnonzero(np.bincount(groups) >= least):
-        part = points[groups == group]
-        is_small = np.ptp(part, axis=0).max() < extent / 3
+        part = points.compress(groups == group, axis=1)
+        is_small = np.ptp(part, axis=1).max() < extent / 3
         found += _split(part, least, depth + 1) if is_small else [part]
     # The vertices of a very coarse mesh do not touch at all.
-    return found if sum(len(part) for part in found) > len(points) / 2 else [points, *found]
+    return found if sum(part.size for part in found) > points.size / 2 else [points, *found]

@@ -28,16 +28,29 @@ class ShapePrior:
     """Linear modes of unit variance, coarse ones first, so that any prefix is a stiffer model.
 
     Attributes:
-        modes: (n, 3, k) mm at each vertex of the face model.
-        coarse: How many modes are pose, identity and expression. The rest are smooth fields.
+        coarse: (n, 3, c) mm at each vertex of the face model: pose, identity and expression.
+        fields: (n, f) smooth fields. Each of the other s modes is one of them along one axis.
+        mixtures: (f, 3, s) mm of each field along each axis in those modes.
         samples: (SAMPLES,) vertices that are matched to the scan.
         normals: (SAMPLES, 3) of the mean face there.
     """
 
-    modes: Floats
-    coarse: int
+    coarse: Floats
+    fields: Floats
+    mixtures: Floats
     samples: Indices
     normals: Floats
+
+    def modes_at(self, vertices: Indices) -> Floats:
+        """Return the (len(vertices), 3, c + s) mm by which each mode moves some vertices."""
+        smooth = np.tensordot(self.fields[vertices], self.mixtures, 1)
+        return np.concatenate([self.coarse[vertices], smooth], axis=2)
+
+    def shifts(self, weights: Floats) -> Floats:
+        """Return the (n, 3) mm by which the modes, with (c + s,) weights, move all vertices."""
+        count = self.coarse.shape[2]
+        coarse = (self.coarse.reshape(-1, count) @ weights[:count]).reshape(-1, 3)
+        return coarse + np.matvec(self.fields, (self.mixtures @ weights[count:]).T.copy()).T
 
 
 @cache
@@ -48,10 +61,9 @@ def shape_prior() -> ShapePrior:
     samples = face.spread(SAMPLES)
     pose = rigid_motions(face.neutral) * np.reshape([0.07] * 3 + [4] * 3 + [0.06], (7, 1, 1))
     coarse = np.r_[pose, _principal(_known_variation(face), samples, COARSE_MODES)]
-    modes = np.r_[coarse, _smooth_modes(face)].transpose(1, 2, 0)
-    return ShapePrior(
-        np.ascontiguousarray(modes, np.float32), len(coarse), samples, face.skin_normals()[samples]
-    )
+    modes = coarse.transpose(1, 2, 0), *_smooth_modes(face)
+    coarse, fields, mixtures = (np.ascontiguousarray(each, np.float32) for each in modes)
+    return ShapePrior(coarse, fields, mixtures, samples, face.skin_normals()[samples])
 
 
 def _known_variation(face: FaceModel) -> Floats:
@@ -82,8 +94,8 @@ def _principal(modes: Floats, samples: Indices, count: int) -> Floats:
     return np.tensordot(mixtures.T, modes, 1)
 
 
-def _smooth_modes(face: FaceModel) -> Floats:
-    """Return (SMOOTH_MODES, n, 3) mm, the smooth fields along each axis, the widest first.
+def _smooth_modes(face: FaceModel) -> tuple[Floats, Floats]:
+    """Return the prior's `fields` and `mixtures`, with the widest modes first.
 
     Those that make a face lopsided are held back, so that an unseen side follows the seen one.
     """
@@ -94,7 +106,10 @@ def _smooth_modes(face: FaceModel) -> Floats:
     spreads = np.array(SMOOTH_MM) * (LOPSIDED + (1 - LOPSIDED) * symmetry)
     sizes = spreads * np.linalg.norm(fields, axis=0)[:, None]
     field, axis = np.unravel_index(np.argsort(-sizes, axis=None)[:SMOOTH_MODES], sizes.shape)
-    return (fields[:, field] * spreads[field, axis]).T[..., None] * np.eye(3)[axis, None]
+    mixtures = np.zeros((*sizes.shape, SMOOTH_MODES))
+    mixtures[field, axis, np.arange(SMOOTH_MODES)] = spreads[field, axis]
+    used = np.unique(field)
+    return fields[:, used], mixtures[used]
 
 
 def smooth_fields(face: FaceModel) -> Floats:

@@ -1,10 +1,12 @@
 """The one way from a scan to a registered face: find it, pose it, and fit the face model to it."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 import numpy as np
 
+from fer3dnet.align.cloud import frontal_triangles
 from fer3dnet.align.fit import fit_face, folded_share, residual_mm
 from fer3dnet.align.landmark_net import WINDOW, LandmarkNet, load_landmark_net
 from fer3dnet.align.landmarks import mean_miss_mm, predicted_landmarks
@@ -17,11 +19,10 @@ from fer3dnet.align.surface import (
     Surface,
     clean_depth,
     draw_surface,
-    frontal_triangles,
     sample,
 )
 from fer3dnet.align.visibility import completed, seen_shares
-from fer3dnet.core.arrays import Floats
+from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.mesh import transformed
 from fer3dnet.core.threads import one_blas_thread
@@ -37,6 +38,7 @@ LEAST_SEEN = 0.4
 # from it, and the error that the network expects of its surer landmarks.
 MOST_RESIDUAL_MM, MOST_EXPECTED_ERROR_MM = 2.0, 3.0
 _MOST_FITS = 4  # A face that is refused is found again in view after view.
+_NOSE_MM = 16  # From the tip, as far as the nose alone can be foremost.
 
 
 @one_blas_thread()
@@ -98,8 +100,9 @@ def register_at(scan: Scan, pose: Floats, network: LandmarkNet, guided: bool = F
         depth, _ = clean_depth(scan.vertices, triangles, pose)
         fitted, residual = _fitted(depth, network, transformed(placed, np.linalg.inv(pose)))
         change = standard_pose(fitted)
-        change[:3, 3] += change[:3, :3] @ _nose_tip(transformed(fitted, np.linalg.inv(change)))
-        pose, fitted = pose @ change, transformed(fitted, np.linalg.inv(change)).astype(np.float32)
+        upright = transformed(fitted, np.linalg.inv(change))
+        change[:3, 3] += change[:3, :3] @ (tip := _nose_tip(upright))
+        pose, fitted = pose @ change, (upright - tip).astype(np.float32)
         if is_near(np.eye(4), change):  # Then the network saw the face as it was taught to.
             break
     if not (is_near(np.eye(4), change) and residual < MOST_RESIDUAL_MM):
@@ -123,7 +126,8 @@ def _fitted(depth: Floats, network: LandmarkNet, placed: Floats) -> tuple[Floats
     if np.isfinite(depth[WINDOW]).mean() < 0.1:
         raise InputError(NO_FACE)
     landmarks, depth = predicted_landmarks(depth, network)
-    if np.quantile(landmarks.errors[INNER_LANDMARKS, :2].mean(1), 0.3) > MOST_EXPECTED_ERROR_MM:
+    expected_mm = np.sort(landmarks.errors[INNER_LANDMARKS, :2].mean(1))
+    if expected_mm[int(0.3 * len(expected_mm))] > MOST_EXPECTED_ERROR_MM:
         raise InputError(NO_FACE)
     landmarks = landmarks.guided_by(placed)
     vertices = fit_face(depth, landmarks.points, landmarks.errors)
@@ -132,10 +136,18 @@ def _fitted(depth: Floats, network: LandmarkNet, placed: Floats) -> tuple[Floats
 
 def _nose_tip(fitted: Floats) -> Floats:
     """Return the (3,) centre of the nose's foremost 2 mm, which is steadier than its peak."""
-    face, reach = face_model(), 16
+    face, reach = face_model(), _NOSE_MM
     start = fitted[face.landmarks[NOSE_TIP]]
-    depth = draw_surface(fitted, face.triangles, placement(np.eye(3), start))
+    depth = draw_surface(fitted, _nose_triangles(), placement(np.eye(3), start))
     cap = depth[TIP_ROW - reach : TIP_ROW + reach + 1, TIP_COL - reach : TIP_COL + reach + 1]
-    weights = np.nan_to_num(cap - np.nanmax(cap) + 2).clip(0)
-    y, x = (np.mgrid[-reach : reach + 1, -reach : reach + 1] * weights).sum((1, 2)) / weights.sum()
-    return start + np.array([x, y, np.nan_to_num(sample(depth, np.array([[x, y]], np.float32))[0])])
+    weights, offsets = np.fmax(cap - np.nanmax(cap) + 2, 0), np.arange(-reach, reach + 1)
+    x, y = (weights.sum(axis) @ offsets / weights.sum() for axis in (0, 1))
+    z = sample(depth, np.array([[x, y]], np.float32))[0]
+    return start + np.array([x, y, 0 if np.isnan(z) else z])
+
+
+@cache
+def _nose_triangles() -> Indices:
+    """Return the (m, 3) triangles within twice the reach of `_nose_tip`, which leaves it room."""
+    face = face_model()
+    return face.triangles[np.abs(face.neutral[face.triangles, :2]).max((1, 2)) < 2 * _NOSE_MM]

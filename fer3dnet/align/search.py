@@ -38,8 +38,11 @@ MOST_CELLS = 8_000_000
 LEAST_CONFIDENCE = 0.8
 _LEAST_CELLS = 25  # Judged cells, of 8 x 8 mm. A whole face has about 300.
 _LEAST_RELIEF_MM, _LEAST_WIDTH_MM, _MARGIN_MM = 20, 60, 16
+# What is broader than any head, and too flat to have one in front of it, is a wall or a floor.
+_WALL_MM, _WALL_RELIEF_MM = 500, 60
 _MOST_POINTS = 150_000  # A denser mesh is drawn sooner as a cloud, and looks the same.
 _HEAD_CENTRE, _HEAD_RADII = np.array([[0, 15, -85], [100, 135, 135]], np.float32)
+_QUARTER_TURNS = Rotation.from_euler("y", [[0], [90], [-90], [180]], degrees=True).as_matrix()
 
 
 def is_near(one: Floats, other: Floats) -> bool:
@@ -59,28 +62,27 @@ class Scene:
 
     def faces(self) -> Iterator[Floats]:
         """Yield the poses of what may be faces, from the likeliest and cheapest views first."""
-        tries = sorted(product(_directions(), DIAGONALS_MM), key=lambda pair: pair[0][1] * pair[1])
         return self._search(
             _framed(piece, turn, diagonal_mm / piece.diagonal)
-            for (turn, _), diagonal_mm in tries
+            for turn, diagonal_mm in _tries()
             for piece in self.pieces
         )
 
     def other_faces(self, pose: Floats) -> Iterator[Floats]:
         """Yield faces of the same size and way up as the one at `pose`, outside its head."""
-        scale, inverse = scale_of(pose), np.linalg.inv(pose)
+        scale = scale_of(pose)
+        to_ball = np.linalg.inv(pose @ placement(np.diag(_HEAD_RADII), _HEAD_CENTRE))
 
         def outside(points: Floats) -> Mask:
-            offsets = (transformed(points, inverse) - _HEAD_CENTRE) / _HEAD_RADII
-            return np.square(offsets).sum(-1) > 1
+            offsets = transformed(points, to_ball)
+            return np.einsum("...a,...a", offsets, offsets) > 1
 
-        samples = ((piece.sample[outside(piece.sample)], piece.count) for piece in self.pieces)
-        rest = [Piece(sample, count) for sample, count in samples if len(sample) > _LEAST_CELLS]
-        turns = Rotation.from_euler("y", [[0], [90], [-90], [180]], degrees=True).as_matrix()
+        parts = (piece.part(outside(piece.sample)) for piece in self.pieces)
+        rest = [piece for piece in parts if len(piece.sample) > _LEAST_CELLS]
         views = (
             _framed(piece, turn @ pose[:3, :3].T / scale, 1 / scale)
             for piece in rest
-            for turn in turns
+            for turn in _QUARTER_TURNS
         )
         return (found for found in self._search(views) if outside(transformed(FACE_CENTRE, found)))
 
@@ -131,7 +133,8 @@ def _framed(piece: Piece, turn: Floats, mm_a_unit: float) -> CoarseView | None:
     """Frame a piece after a (3, 3) rotation, unless at this size it could hold no face."""
     relief, breadth, length = mm_a_unit * piece.extents
     is_sparse = breadth * length > piece.count * (3 * CELL_MM) ** 2
-    if is_sparse or relief < _LEAST_RELIEF_MM or breadth < _LEAST_WIDTH_MM:
+    is_wall = breadth > _WALL_MM and relief < _WALL_RELIEF_MM
+    if is_sparse or is_wall or relief < _LEAST_RELIEF_MM or breadth < _LEAST_WIDTH_MM:
         return None
     turned = turn @ piece.sample.T
     low, high = turned.min(1), turned.max(1)
@@ -143,6 +146,12 @@ def _framed(piece: Piece, turn: Floats, mm_a_unit: float) -> CoarseView | None:
 
 
 @cache
+def _tries() -> list[tuple[Floats, float]]:
+    """Return each rotation with each diagonal, the likeliest and cheapest first."""
+    tries = sorted(product(_directions(), DIAGONALS_MM), key=lambda pair: pair[0][1] * pair[1])
+    return [(turn, diagonal_mm) for (turn, _), diagonal_mm in tries]
+
+
 def _directions() -> list[tuple[Floats, float]]:
     """Return rotations into views that between them see any face, and how rarely each is right."""
     # Scanners have y up and z toward the sensor, and cameras the opposite of both.

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
-from scipy.spatial import Delaunay, QhullError
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.jit import inlined, kernel
 from fer3dnet.core.mesh import grid_triangles
+from fer3dnet.raster.filters import blurred as blurred
 from fer3dnet.raster.project import projected
 from fer3dnet.raster.renderer import Renderer
-from fer3dnet.raster.splat import splat_depth
 from fer3dnet.raster.zbuffer import draw_depth, filled
 
 # The grid has one cell a millimetre, and the nose tip at this column and row.
@@ -23,7 +21,6 @@ NEAREST_MM, FARTHEST_MM = 35.0, -125.0
 SMOOTHING_MM = 0.9
 SPIKE_MM = 1.5
 SKIN_MM = 0.1  # Skin's own fine relief, which the estimate of noise cannot tell from noise.
-_THICKNESS_MM = 20  # Farther than this behind a cloud's front, a point is on another surface.
 _MIDDLE = np.s_[TIP_ROW - 50 : TIP_ROW + 70, TIP_COL - 50 : TIP_COL + 51]
 
 
@@ -83,9 +80,15 @@ def grid_pixels(vertices: Floats, placement: Floats) -> Floats:
 
     What floats far before or behind the face then hides nothing.
     """
+    points = np.ascontiguousarray(vertices, np.float64)
+    return projected(points, to_grid(placement), FARTHEST_MM, NEAREST_MM)
+
+
+def to_grid(placement: Floats) -> Floats:
+    """Return the (4, 4) matrix from a scan's frame to the column, row and z on that grid."""
     matrix = np.linalg.inv(placement)
     matrix[:2, 3] += TIP_COL, TIP_ROW
-    return projected(np.ascontiguousarray(vertices, np.float64), matrix, FARTHEST_MM, NEAREST_MM)
+    return matrix
 
 
 def clean_depth(vertices: Floats, triangles: Indices, placement: Floats) -> tuple[Floats, float]:
@@ -105,36 +108,13 @@ def clean_depth(vertices: Floats, triangles: Indices, placement: Floats) -> tupl
     return smooth, noise_mm
 
 
-def blurred(image: Floats, width: float) -> Floats:
-    """Smooth an image with a Gaussian whose standard deviation is `width` cells."""
-    return gaussian_filter(image, width, mode="nearest", truncate=3)
-
-
 def _noise_mm(depth: Floats, known: Mask) -> float:
     """Estimate the standard deviation of fine ripples. Taking a blur off twice drops curves."""
     for _ in range(2):
         depth = depth - blurred(depth, 2)
-    return 1.48 * float(np.median(np.abs(depth[known]))) if known.any() else 0.0
-
-
-def frontal_triangles(points: Floats, placement: Floats) -> Indices:
-    """Join the points of a cloud that are seen from the front, at most one in each cell."""
-    pixels, cell_mm = grid_pixels(points, placement), 3
-    coarse = (pixels / [cell_mm, cell_mm, 1]).astype(np.float32)
-    front = splat_depth(coarse, ROWS // cell_mm + 1, COLS // cell_mm + 1, _THICKNESS_MM)
-    used = np.flatnonzero(((pixels[:, :2] >= 0) & (pixels[:, :2] <= [COLS - 1, ROWS - 1])).all(1))
-    col, row = (coarse[used, :2] + 0.5).astype(int).T
-    used = used[pixels[used, 2] > front[row, col] - _THICKNESS_MM]
-    # The point nearest to each cell's centre, so that their order makes no difference.
-    cells = pixels[used, :2].round()
-    order = np.square(pixels[used, :2] - cells).sum(1).argsort()
-    used = used[order[np.unique(cells[order] @ [1, COLS], return_index=True)[1]]]
-    try:
-        found = used[Delaunay(pixels[used, :2]).simplices]
-    except (QhullError, ValueError):  # The points are too few, or on one line.
-        return np.empty((0, 3), np.int32)
-    longest = np.linalg.norm((pixels[found] - pixels[np.roll(found, 1, 1)])[..., :2], axis=2).max(1)
-    return found[longest < max(5, 3 * np.median(longest))].astype(np.int32)
+    ripples = np.abs(depth[known])
+    middle = len(ripples) // 2
+    return 1.48 * float(np.partition(ripples, middle)[middle]) if len(ripples) else 0.0
 
 
 @kernel

@@ -66,10 +66,17 @@ def transformed(points: Floats, matrix: Floats) -> Floats:
     return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
+@kernel
 def area_vectors(vertices: Floats, triangles: Indices) -> Floats:
     """Return each triangle's (m, 3) normal, as long as its area."""
-    first, second, third = vertices[triangles.T]
-    return np.cross(second - first, third - first) / 2
+    vectors = np.empty((len(triangles), 3), vertices.dtype)
+    for number in range(len(triangles)):
+        a, b, c = triangles[number, 0], triangles[number, 1], triangles[number, 2]
+        for axis, u, v in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+            part = (vertices[b, u] - vertices[a, u]) * (vertices[c, v] - vertices[a, v])
+            part -= (vertices[b, v] - vertices[a, v]) * (vertices[c, u] - vertices[a, u])
+            vectors[number, axis] = part / 2
+    return vectors
 
 
 @kernel
@@ -89,16 +96,11 @@ def facing_forward(vertices: Floats, triangles: Indices) -> Indices:
 @kernel
 def vertex_normals(vertices: Floats, triangles: Indices) -> Floats:
     """Return (n, 3) unit normals, weighted by area; zero at a vertex in no triangle."""
-    normals = np.zeros_like(vertices)
+    normals, vectors = np.zeros_like(vertices), area_vectors(vertices, triangles)
     for number in range(len(triangles)):
-        a, b, c = triangles[number, 0], triangles[number, 1], triangles[number, 2]
-        for axis in range(3):
-            u, v = (axis + 1) % 3, (axis + 2) % 3
-            part = (vertices[b, u] - vertices[a, u]) * (vertices[c, v] - vertices[a, v])
-            part -= (vertices[b, v] - vertices[a, v]) * (vertices[c, u] - vertices[a, u])
-            normals[a, axis] += part
-            normals[b, axis] += part
-            normals[c, axis] += part
+        for corner in range(3):
+            for axis in range(3):
+                normals[triangles[number, corner], axis] += vectors[number, axis]
     for row in normals:
         length = np.sqrt(row[0] ** 2 + row[1] ** 2 + row[2] ** 2) + 1e-30
         for axis in range(3):

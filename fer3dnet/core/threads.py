@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from fer3dnet.core.progress import progress
 
@@ -38,14 +38,29 @@ def thread_map(
 
 
 @contextmanager
+def one_thread(user_api: str) -> Iterator[None]:
+    """Limit the libraries of "blas" or "openmp" to the calling thread.
+
+    Unlike threadpoolctl's own limit, this costs microseconds, and leaves alone what an outer
+    block or another thread has limited already.
+    """
+    with ExitStack() as stack:
+        for library in _libraries(user_api):
+            if (count := library.num_threads) > 1:
+                library.set_num_threads(1)
+                stack.callback(library.set_num_threads, count)
+        yield
+
+
+@contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Leave the cores to our own threads, and keep BLAS's sums the same on any number of them."""
-    with _libraries().limit(limits=1, user_api="blas"):
+    with one_thread("blas"):
         yield
 
 
 @cache
-def _libraries() -> ThreadpoolController:
+def _libraries(user_api: str) -> list[LibController]:
     import scipy.linalg  # noqa: F401  # SciPy's BLAS must be loaded to be found.
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api=user_api).lib_controllers

@@ -13,15 +13,15 @@ def similarity(source: Floats, target: Floats, weights: Floats | None = None) ->
     """
     weights = np.ones(len(source)) if weights is None else weights.astype(np.float64)
     weights = weights / weights.sum()
-    start, end = weights @ source, weights @ target
-    before, after = source - start, target - end
-    left, _, right = np.linalg.svd((after.T * weights) @ before)
+    pairs = np.concatenate([source.T, target.T])
+    means = pairs @ weights
+    centred = pairs - means[:, None]
+    covariance = (centred * weights) @ centred.T
+    left, _, right = np.linalg.svd(covariance[3:, :3])
     left[:, 2] *= np.linalg.det(left @ right)  # Never a reflection.
-    spreads = [weights @ np.square(points).sum(1) for points in (before, after)]
-    pose = np.eye(4)
-    pose[:3, :3] = left @ right * np.sqrt(spreads[1] / spreads[0])
-    pose[:3, 3] = end - pose[:3, :3] @ start
-    return pose
+    before, after = covariance.diagonal().reshape(2, 3).sum(1)
+    linear = left @ right * np.sqrt(after / before)
+    return placement(linear, means[3:] - linear @ means[:3])
 
 
 def placement(rotation: Floats, shift: Floats | float = 0, scale: float = 1) -> Floats:

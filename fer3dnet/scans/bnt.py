@@ -31,7 +31,8 @@ def parse_bnt(content: bytes, texture: bool = False) -> Scan:
         raise InputError(f"the file is cut short: it has {len(content):,} of {size:,} bytes")
     grid = np.frombuffer(content, "<f8", count, start).reshape(_PLANES, rows, cols)
     valid = (grid[:3] != missing).all(0)
-    points, triangles = grid[:3, valid].T, grid_triangles(valid)
+    points = grid[:3].reshape(3, -1).take(np.flatnonzero(valid), axis=1).T
+    triangles = grid_triangles(valid)
     if not texture:
         return Scan(points, triangles)
     name = os.fsdecode(content[_HEADER.size :][:name_length].rstrip(b"\0"))

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from fer3dnet.core.arrays import Floats, Indices, Mask
+from fer3dnet.core.arrays import Floats, Indices, Mask, plain_array
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.jit import inlined, kernel
-from fer3dnet.core.mesh import grid_triangles
 
 MAX_PIXELS = 4096**2
 CLIFF = 8  # Times the local spacing of pixels, so a surface may slope by about 83 degrees.
 _BLOCK = 8  # The side of the squares of pixels in which that spacing is measured.
+
+Pixel = tuple[int, int]  # Row and column.
 
 
 def check_pixels(rows: int, cols: int) -> None:
@@ -28,44 +29,69 @@ def organised_triangles(grid: Floats, seen: Mask) -> Indices:
     Returns:
         (m, 3) triangles that face the camera, and count all pixels row by row.
     """
-    if min(seen.shape) < 2:
-        return np.empty((0, 3), np.int64)
-    triangles = np.flatnonzero(seen)[grid_triangles(seen)[:, ::-1]]
-    longest = CLIFF * _spacing(np.where(seen[..., None], grid, np.nan))
-    return triangles[_are_short(grid.reshape(-1, 3), triangles, longest.ravel())]
-
-
-def _spacing(grid: Floats) -> Floats:
-    """Return the (rows, cols) median distance between neighbours in each pixel's block."""
-    rows, cols, _ = grid.shape
-    down, across = -(-rows // _BLOCK), -(-cols // _BLOCK)
-    squares = np.full((2, down * _BLOCK, across * _BLOCK), np.nan, np.float32)
-    for axis, lengths in enumerate((squares[0, 1:rows, :cols], squares[1, :rows, 1:cols])):
-        steps = np.diff(grid, axis=axis)
-        lengths[:] = np.einsum("rcd,rcd->rc", steps, steps)
-    blocks = squares.reshape(2, down, _BLOCK, across, _BLOCK).transpose(1, 3, 0, 2, 4)
-    ordered = np.sort(blocks.reshape(down, across, -1))  # NaN comes last.
-    middle = (np.isfinite(ordered).sum(2, keepdims=True) - 1) // 2
-    medians = np.sqrt(np.take_along_axis(ordered, middle, 2)[..., 0])
-    return medians[np.ix_(np.arange(rows) // _BLOCK, np.arange(cols) // _BLOCK)]
-
-
-@inlined
-def _squared_distance(points: Floats, a: int, b: int) -> float:
-    return (
-        (points[a, 0] - points[b, 0]) ** 2
-        + (points[a, 1] - points[b, 1]) ** 2
-        + (points[a, 2] - points[b, 2]) ** 2
-    )
+    grid, seen = plain_array(grid, np.float64), plain_array(seen, np.bool_)
+    ordered = _squared_steps(grid, seen)
+    ordered.sort()  # NaN comes last.
+    middle = (np.count_nonzero(ordered == ordered, axis=2, keepdims=True) - 1) // 2
+    medians = np.take_along_axis(ordered, middle, 2)[..., 0]
+    return _joined(grid, seen, CLIFF**2 * medians)
 
 
 @kernel
-def _are_short(points: Floats, triangles: Indices, longest: Floats) -> Mask:
-    """Say which triangles have no edge longer than `longest` allows at its ends."""
-    short = np.ones(len(triangles), np.bool_)
-    for number in range(len(triangles)):
-        for corner in range(3):
-            a, b = triangles[number, corner], triangles[number, corner - 1]
-            if _squared_distance(points, a, b) > np.fmin(longest[a], longest[b]) ** 2:
-                short[number] = False
-    return short
+def _squared_steps(grid: Floats, seen: Mask) -> Floats:
+    """Return, block by block, the squared distances between neighbours; NaN if one is unseen."""
+    rows, cols = seen.shape
+    steps = np.full((-(-rows // _BLOCK), -(-cols // _BLOCK), 2 * _BLOCK**2), np.nan, np.float32)
+    for row in range(rows):
+        for col in range(cols):
+            at = 2 * (row % _BLOCK * _BLOCK + col % _BLOCK)
+            for axis, i, j in ((0, row - 1, col), (1, row, col - 1)):
+                if i >= 0 and j >= 0 and seen[row, col] and seen[i, j]:
+                    squared = _squared_distance(grid, (row, col), (i, j))
+                    steps[row // _BLOCK, col // _BLOCK, at + axis] = squared
+    return steps
+
+
+@kernel
+def _joined(grid: Floats, seen: Mask, limits: Floats) -> Indices:
+    """Split each square of pixels, keeping the triangles within their blocks' squared `limits`."""
+    rows, cols = seen.shape
+    triangles, count = np.empty((2 * seen.size, 3), np.int32), 0
+    for row in range(rows - 1):
+        for col in range(cols - 1):
+            a, b, c, d = (row, col), (row, col + 1), (row + 1, col + 1), (row + 1, col)
+            if not seen[a]:  # The other diagonal may still give one triangle.
+                a, b, c, d = b, c, d, a
+            elif not seen[c]:
+                c, d = d, c
+            if not (seen[a] and seen[c] and _is_short(grid, limits, a, c)):
+                continue
+            if seen[b] and _is_short(grid, limits, a, b) and _is_short(grid, limits, b, c):
+                count = _appended(triangles, count, cols, c, b, a)
+            if seen[d] and _is_short(grid, limits, a, d) and _is_short(grid, limits, d, c):
+                count = _appended(triangles, count, cols, d, c, a)
+    return triangles[:count]
+
+
+@inlined
+def _appended(triangles: Indices, count: int, cols: int, a: Pixel, b: Pixel, c: Pixel) -> int:
+    triangles[count, 0] = a[0] * cols + a[1]
+    triangles[count, 1] = b[0] * cols + b[1]
+    triangles[count, 2] = c[0] * cols + c[1]
+    return count + 1
+
+
+@inlined
+def _is_short(grid: Floats, limits: Floats, a: Pixel, b: Pixel) -> bool:
+    squared = _squared_distance(grid, a, b)
+    first, second = limits[a[0] // _BLOCK, a[1] // _BLOCK], limits[b[0] // _BLOCK, b[1] // _BLOCK]
+    return not ((squared > first) | (squared > second))
+
+
+@inlined
+def _squared_distance(grid: Floats, a: Pixel, b: Pixel) -> float:
+    return (
+        (grid[a[0], a[1], 0] - grid[b[0], b[1], 0]) ** 2
+        + (grid[a[0], a[1], 1] - grid[b[0], b[1], 1]) ** 2
+        + (grid[a[0], a[1], 2] - grid[b[0], b[1], 2]) ** 2
+    )

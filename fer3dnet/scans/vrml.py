@@ -26,6 +26,8 @@ _NUMBER_START = re.compile(rb"[-+.0-9]|(?:nan|inf)$", re.IGNORECASE)
 # Commas are white space here, but no writer puts one in the middle of every point.
 _DECIMAL_COMMAS = re.compile(COMMA_IN_NUMBER + rb"[ \t]+" + COMMA_IN_NUMBER)
 _POINTS = (b"Coordinate", b"point")
+# Half of a BU-3DFE file.
+_TEXTURE_LISTS = {(b"TextureCoordinate", b"point"), (b"IndexedFaceSet", b"texCoordIndex")}
 _NOT_READ = {b"PROTO", b"EXTERNPROTO"}
 
 
@@ -64,7 +66,8 @@ def parse_vrml(text: bytes, texture: bool = False) -> Scan:
     text = plain_text(text)
     if re.match(rb"\s*#VRML\s+V1", text, re.IGNORECASE):
         raise InputError("this is VRML 1.0; convert it to VRML 2.0, OBJ or PLY")
-    scene, shapes = Scene(len(text)), list(_shapes(_Parser(text).node(b"", 0), np.eye(4), ""))
+    root = _Parser(text, texture).node(b"", 0)
+    scene, shapes = Scene(len(text)), list(_shapes(root, np.eye(4), ""))
     if not shapes:
         raise InputError("it shows no VRML IndexedFaceSet or PointSet with points")
     for points, placement, mesh, url in shapes:
@@ -114,8 +117,9 @@ def _polygons(corners: Indices) -> str:
 class _Parser:
     """Keeps a scene's nesting and its numeric fields, and passes over the rest."""
 
-    def __init__(self, text: bytes) -> None:
+    def __init__(self, text: bytes, texture: bool) -> None:
         self.text, self.at, self.tokens = text, 0, 0
+        self.unwanted = set() if texture else _TEXTURE_LISTS
         self.defined: dict[bytes, _Node] = {}
 
     def token(self) -> re.Match[bytes]:
@@ -145,7 +149,10 @@ class _Parser:
                 raise InputError(f"VRML's {word.decode()} is not supported; export a plain mesh")
             elif name == b"url" and word.startswith(b'"'):
                 node.url = node.url or os.fsdecode(word[1:-1])
-            elif word != b"[":
+            elif word == b"[":
+                if (kind, name) in self.unwanted:
+                    self.skip_list()
+            else:
                 if name in (b"point", b"coordIndex") and word != b"]":
                     raise self.not_a_number(word)
                 name, is_proxy = word, word == b"proxy" or (is_proxy and word != b"NULL")
@@ -154,6 +161,12 @@ class _Parser:
         if word and not depth:
             raise InputError("it is not VRML: a } closes nothing")
         return node
+
+    def skip_list(self) -> None:
+        """Move to the list's end, unless a comment might hide that."""
+        end = self.text.find(b"]", self.at)
+        if end >= 0 and self.text.find(b"#", self.at, end) < 0:
+            self.at = end
 
     def used(self) -> _Node:
         if not (name := self.token()[1]) or name not in self.defined:

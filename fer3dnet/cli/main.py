@@ -106,6 +106,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=_whole(0), default=0)
     add("--head-model", type=Path, metavar="FILE.npz", help="in place of the embedded one")
     add("--textures", action="store_true", help="photograph each scan, for baseline")
+    add(
+        "--action-units",
+        action="store_true",
+        help="add action units, poses and occlusions to the Bosphorus subjects",
+    )
 
     add = command("compare", "tabulate runs, with their spread and paired differences")
     add("folders", type=Path, nargs="+", metavar="RUN_OR_SWEEP_DIR")

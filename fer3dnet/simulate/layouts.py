@@ -1,5 +1,7 @@
 """Simulated subjects, written as BU-3DFE and Bosphorus lay out theirs."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +10,7 @@ from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.emotions import EMOTIONS
+from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import atomic, write_bytes, write_text
 from fer3dnet.core.mesh import grid_polygons
 from fer3dnet.core.threads import thread_map
@@ -18,6 +21,14 @@ from fer3dnet.scans.codes import BOSPHORUS_CODES, BU3DFE_CODES
 from fer3dnet.scans.lm3 import IBUG_POINTS, format_lm3
 from fer3dnet.scans.vrml import format_vrml
 from fer3dnet.simulate.acting import Actor, draw_manner
+from fer3dnet.simulate.action_units import (
+    OCCLUSION_SCANS,
+    POSE_SCANS,
+    Take,
+    chosen_codes,
+    code_rng,
+    stage,
+)
 from fer3dnet.simulate.camera import Camera, complexion, picture_file
 from fer3dnet.simulate.scanner import FIELD, STUDIO
 
@@ -26,6 +37,8 @@ Layout = Literal["bu3dfe", "bosphorus"]
 MARKER = "SIMULATED.txt"
 MAX_SUBJECTS = 1000
 LEVELS = (1, 2, 3, 4)
+_POSED = replace(FIELD, tilt_degrees=3)  # People who are told where to look miss it by less.
+_HIDDEN_MM = 5  # A landmark that is farther than this from every point was not seen.
 
 
 def simulate(
@@ -36,8 +49,16 @@ def simulate(
     seed: int,
     levels: tuple[int, ...] = LEVELS,
     textures: bool = False,
+    action_units: bool | Collection[str] = False,
 ) -> None:
-    """Write a dataset. A subject's files depend only on the model, the seed and their number."""
+    """Write a dataset. A subject's files depend only on the model, the seed and their number.
+
+    With `action_units`, each Bosphorus subject also has a scan of each action unit, pose and
+    occlusion that the model can show, or of those that it lists, as in ("12L", "UFAU_4", "YR").
+    """
+    if action_units and layout != "bosphorus":
+        raise InputError("only the Bosphorus layout has scans of action units")
+    codes = chosen_codes(model, action_units) if action_units else []
     stream = [seed, int(layout == "bosphorus")]
     manner = draw_manner(np.random.default_rng(stream))
 
@@ -49,9 +70,11 @@ def simulate(
         if layout == "bu3dfe":
             _write_bu3dfe(scratch, f"{'FM'[number % 2]}{number // 2 + 1:04d}", actor, skin, levels)
         else:
-            _write_bosphorus(
-                scratch / f"BosphorusDB_p{number // 30 + 1}", f"bs{number:03d}", actor, skin
-            )
+            folder = scratch / f"BosphorusDB_p{number // 30 + 1}" / f"bs{number:03d}"
+            _write_bosphorus(folder, actor, skin)
+            for code in codes:
+                rng = code_rng([*stream, number + 1, 2], code)
+                _write_take(folder, code, 0, stage(code, actor, skin, rng), rng)
 
     with atomic(root) as scratch:
         write_text(scratch / MARKER, f"These scans were simulated by fer3dnet, with seed {seed}.\n")
@@ -83,23 +106,37 @@ def _write_bu3dfe(
             )
 
 
-def _write_bosphorus(root: Path, subject: str, actor: Actor, skin: Floats | None) -> None:
+def _write_bosphorus(folder: Path, actor: Actor, skin: Floats | None) -> None:
     rng = actor.rng
     takes = [("neutral", take) for take in range(rng.integers(1, 5))]
     for emotion in EMOTIONS[1:]:  # Some are missing, and a few are taken twice.
         takes += [(emotion, take) for take in range(rng.choice(3, p=[0.15, 0.8, 0.05]))]
     for emotion, take in takes:
         head = actor.face(emotion, rng.uniform(0.6, 1.2))
-        grid, marks = FIELD.scan(actor.model, head, rng)
-        stem, uv = root / subject / f"{subject}_{BOSPHORUS_CODES[emotion]}_{take}", None
-        if skin is not None:
-            camera = Camera(actor.model, head, marks, 0)
-            write_bytes(stem.with_suffix(".png"), picture_file(camera.photograph(skin), "png"))
-            uv = camera.uv(grid)
-        marks += rng.normal(0, rng.uniform(0.4, 1.1), marks.shape)
-        named = {name: marks[point] for name, point in IBUG_POINTS.items() if rng.random() > 0.03}
-        write_bytes(stem.with_suffix(".bnt"), format_bnt(grid, f"{stem.name}.png", uv))
-        write_text(stem.with_suffix(".lm3"), format_lm3(named))
+        _write_take(folder, BOSPHORUS_CODES[emotion], take, Take(actor.model, head, skin), rng)
+
+
+def _write_take(folder: Path, code: str, number: int, take: Take, rng: np.random.Generator) -> None:
+    """Scan and photograph a head, and mark its landmarks."""
+    grid, marks = (_POSED if code in POSE_SCANS else FIELD).scan(take.model, take.vertices, rng)
+    stem, uv = folder / f"{folder.name}_{code}_{number}", None
+    if take.lightness is not None:
+        camera = Camera(take.model, take.vertices, marks, 0)
+        write_bytes(
+            stem.with_suffix(".png"), picture_file(camera.photograph(take.lightness), "png")
+        )
+        uv = camera.uv(grid)
+    points = IBUG_POINTS
+    if code in (
+        *POSE_SCANS,
+        *OCCLUSION_SCANS,
+    ):  # Bosphorus leaves out the landmarks that are hidden.
+        gaps = KDTree(grid[np.isfinite(grid[..., 2])]).query(marks)[0]
+        points = {name: point for name, point in points.items() if gaps[point] < _HIDDEN_MM}
+    marks += rng.normal(0, rng.uniform(0.4, 1.1), marks.shape)
+    named = {name: marks[point] for name, point in points.items() if rng.random() > 0.03}
+    write_bytes(stem.with_suffix(".bnt"), format_bnt(grid, f"{stem.name}.png", uv))
+    write_text(stem.with_suffix(".lm3"), format_lm3(named))
 
 
 def _side_by_side(cameras: list[Camera], points: Floats, corners: Indices) -> Floats:

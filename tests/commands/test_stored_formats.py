@@ -2,15 +2,37 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from fer3dnet import load_model
 from tests.helpers import PROJECT, command, read_json
 
-RUN = PROJECT / "tests/stored/run-format-1"
+STORED = PROJECT / "tests/stored"
+RUN = STORED / "run-format-1"
+RUNS = read_json(STORED / "runs.json")
+TRAINED = [name for name, run in RUNS.items() if "probabilities" in run]
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    for path in STORED.glob("*.tar.xz"):
+        with tarfile.open(path) as archive:
+            archive.extractall(folder, filter="data")
+    return folder
+
+
+def rerun(name, unpacked):
+    """Give the command that wrote a stored run again, on a copy in the folder `run`."""
+    shutil.copytree(unpacked / name, "run")
+    moved = ("data.root=", "run_dir=")
+    words = [word for word in RUNS[name]["command"].split() if not word.startswith(moved)]
+    command(*words, f"data.root={STORED / 'scans/scans.csv'}", "run_dir=run")
 
 
 def test_a_format_1_checkpoint_gives_the_answers_it_gave():
@@ -67,3 +89,43 @@ def test_a_format_2_checkpoint_gives_the_answers_it_gave(sets, name, expected):
     assert verdict.emotion == "surprise"
     # They were found with the registration of 0.2.0, which no checkpoint holds either.
     assert list(verdict.probabilities.values()) == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("file", ["best.ckpt", "last.ckpt"])
+@pytest.mark.parametrize("name", TRAINED)
+def test_a_releases_network_gives_the_answers_it_gave(unpacked, name, file):
+    model, stored = load_model(unpacked / name / file, "cpu"), RUNS[name]
+    images = np.random.default_rng(0).random(stored["input_shape"], dtype=np.float32)
+    assert list(model.classes) == stored["classes"]
+    found = model.probabilities(len(images), images.__getitem__)
+    assert found == pytest.approx(np.array(stored["probabilities"]), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in RUNS if "interrupted" in name])
+def test_a_releases_interrupted_run_resumes_to_the_end(unpacked, name, capsys):
+    assert read_json(unpacked / name / "run.json")["status"] == "interrupted"
+    rerun(name, unpacked)
+    assert "Resuming from" in capsys.readouterr().err
+    assert read_json("run/run.json")["status"] == "finished"
+    metrics = read_json("run/metrics.json")
+    assert (metrics["train"]["count"], metrics["test"]["count"]) == (9, 6)
+    assert torch.load("run/last.ckpt", weights_only=True)["global_step"] == 45
+
+
+def test_a_releases_finished_run_is_left_alone_and_still_predicts(unpacked, capsys):
+    rerun("0.2.0/finished", unpacked)
+    assert "already finished" in capsys.readouterr().err
+    for file in ("best.ckpt", "metrics.json"):
+        assert Path("run", file).read_bytes() == (unpacked / "0.2.0/finished" / file).read_bytes()
+    command("compare", "run")
+    assert "| 100.0 |" in capsys.readouterr().out
+    person = read_json("run/split.json")["test"][0]
+    (verdict,) = load_model("run", "cpu").predict(STORED / f"scans/{person}_surprise.ply")
+    assert verdict.emotion == "surprise"
+
+
+def test_a_releases_export_is_still_the_same_export(unpacked):
+    rerun("0.3.0/exported", unpacked)
+    stored = unpacked / "0.3.0/exported"
+    assert Path("run/train-000000.tar").read_bytes() == (stored / "train-000000.tar").read_bytes()
+    assert [path.name for path in Path("run").glob("*.tar")] == ["train-000000.tar"]

@@ -33,7 +33,8 @@ def parse_obj(
         points, corners = _checked(text, _XYZ)
         return Scan(points, fan_triangles(corners))
     points, corners = _checked(text, _XYZRGB)
-    colours = None if np.isnan(points[:, 3:]).all() else points[:, 3:]
+    extra = points[:, 3:]  # A few writers put normals here, some of which point well backward.
+    colours = None if np.isnan(extra).all() or (extra < -0.5).any() else extra
     patches = _patches(text, library, picture)
     return Scan(points[:, :3], fan_triangles(corners), texture=patches, colours=colours)
 

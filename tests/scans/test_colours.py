@@ -86,10 +86,11 @@ def test_binary_pcd_colours_survive_posing_as_nan():
         ("normals.xyz", rows(POINTS, [[0, 0, 1], [0.6, 0.8, 0], [1, 0, 0], [0, 1, 0]])),
         ("named.xyz", "x y z row col label\n" + rows(POINTS, RGB)),
         ("weights.obj", rows(POINTS, INTENSITY, start="v ")),
+        ("normals.obj", rows(POINTS, -NORMALS, start="v ")),
         ("default.ply", ply("red green blue", rows(POINTS, np.full((4, 3), 192)))),
         ("palette.off", "COFF\n4 0 0\n" + rows(POINTS, INTENSITY)),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_other_columns_and_an_exporters_default_are_no_colour(name, text):
     Path(name).write_text(text)

@@ -27,13 +27,15 @@ MODULES = {
     "descriptors": "baseline",
     "cascade": "baseline",
     "commands": "commands",
+    "verdicts": "verdicts",
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("sets", type=Path, help="a folder with studio and field, and perhaps truth")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(MODULES)}")
-parser.add_argument("--checkpoint", type=Path, help="for conditions")
+parser.add_argument("--checkpoint", type=Path, help="for conditions and verdicts")
 parser.add_argument("--conditions", type=Path, help="the folder of the same faces under each")
+parser.add_argument("--against", help="for verdicts: a git revision, or another install's python")
 options = parser.parse_args()
 if unknown := set(options.names) - MODULES.keys():
     parser.error(f"there is no benchmark {', '.join(unknown)}")
@@ -43,7 +45,13 @@ kernels = {library.get("architecture") for library in threadpool_info()} - {None
 gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
 report("Machine", f"{thread_count()} {platform.machine()} cores, BLAS {', '.join(kernels)}, {gpu}")
 with tempfile.TemporaryDirectory() as scratch:
-    bench = Bench(options.sets.absolute(), Path(scratch), options.checkpoint, options.conditions)
+    bench = Bench(
+        options.sets.absolute(),
+        Path(scratch),
+        options.checkpoint,
+        options.conditions,
+        options.against,
+    )
     for name in options.names or MODULES:
         if (
             name in ("correspondence", "landmarks", "cascade")

@@ -26,6 +26,7 @@ class Bench:
     scratch: Path
     checkpoint: Path | None
     conditions: Path | None
+    against: str | None = None
 
     def studio(self, code: str = "") -> list[Path]:
         """Return the meshes whose expression code, such as SU04, starts with `code`."""
@@ -60,6 +61,5 @@ def report(what: str, value: str) -> None:
 
 def report_ratio(what: str, ours: float, peer: str, theirs: float) -> None:
     """Print two times, in seconds, and their ratio."""
-    report(
-        what, f"{1000 * ours:.3g} ms; {peer} {1000 * theirs:,.1f} ms; {theirs / ours:,.1f} times"
-    )
+    times = f"{1000 * ours:,.4g} ms; {peer} {1000 * theirs:,.1f} ms"
+    report(what, f"{times}; {theirs / ours:,.1f} times")

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import eigsh
-from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.mesh import area_vectors
+from fer3dnet.core.prebuilt import prebuilt
 from fer3dnet.core.threads import one_blas_thread
 from fer3dnet.headmodel.face import FaceModel, face_model, rigid_motions
 from fer3dnet.headmodel.gnm import load_gnm
@@ -54,9 +52,13 @@ class ShapePrior:
 
 
 @cache
-@one_blas_thread()
 def shape_prior() -> ShapePrior:
-    """Build the prior of the embedded face."""
+    """Return the prior of the embedded face."""
+    return prebuilt("shape-prior", ShapePrior, _built)
+
+
+@one_blas_thread()
+def _built() -> ShapePrior:
     face = face_model()
     samples = face.spread(SAMPLES)
     pose = rigid_motions(face.neutral) * np.reshape([0.07] * 3 + [4] * 3 + [0.06], (7, 1, 1))
@@ -99,6 +101,8 @@ def _smooth_modes(face: FaceModel) -> tuple[Floats, Floats]:
 
     Those that make a face lopsided are held back, so that an unseen side follows the seen one.
     """
+    from scipy.spatial import KDTree  # Slow to import, and only a first run needs it.
+
     fields = smooth_fields(face)
     mirror = KDTree(face.neutral).query(face.neutral * [-1, 1, 1])[1]
     evenness = (fields * fields[mirror]).sum(0) / np.square(fields).sum(0)
@@ -117,6 +121,9 @@ def smooth_fields(face: FaceModel) -> Floats:
 
     They run through the skin and not across the openings, so lips and eyelids move apart freely.
     """
+    from scipy import sparse
+    from scipy.sparse.linalg import eigsh
+
     points, count = face.neutral.astype(np.float64), len(face.neutral)
     triangles = face.skin_triangles
     areas = np.linalg.norm(area_vectors(points, triangles), axis=1)

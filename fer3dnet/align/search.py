@@ -62,9 +62,10 @@ class Scene:
 
     def faces(self) -> Iterator[Floats]:
         """Yield the poses of what may be faces, from the likeliest and cheapest views first."""
+        from_camera = all(map(_is_before_a_camera, self.pieces))
         return self._search(
             _framed(piece, turn, diagonal_mm / piece.diagonal)
-            for turn, diagonal_mm in _tries()
+            for turn, diagonal_mm in _tries(from_camera)
             for piece in self.pieces
         )
 
@@ -95,16 +96,9 @@ class Scene:
             if (probabilities > 0.5).sum() < _LEAST_CELLS:
                 return
             before, pose = pose, view.pose @ _fitted_pose(places, points, probabilities)
-            x, y, z = transformed(points, np.linalg.inv(pose) @ view.pose).T
-            central = (np.abs(x) < 45) & (np.abs(y) < 55) & (z < 8) & (z > -70)
             if is_near(before, pose):
                 break
-        sides = central & (x < 4), central & (x > -4)  # One may be turned away, or covered.
-        # A side has about 75 cells, and a few sure ones are not enough.
-        if (
-            max(probabilities[side].sum() / max(side.sum(), 40) for side in sides)
-            > LEAST_CONFIDENCE
-        ):
+        if _is_face(pose, view, points, probabilities):
             yield pose
 
     def _search(self, views: Iterable[CoarseView | None]) -> Iterator[Floats]:
@@ -129,6 +123,15 @@ class Scene:
         return points[known], logits.sigmoid().numpy()[0, known], places.numpy()[0, known]
 
 
+def _is_face(pose: Floats, view: CoarseView, points: Floats, probabilities: Floats) -> bool:
+    """Say whether the detector is sure, from the brow to the mouth, of a face at `pose`."""
+    x, y, z = transformed(points, np.linalg.solve(pose, view.pose)).T
+    central = (np.abs(x) < 45) & (np.abs(y) < 55) & (z < 8) & (z > -70)
+    sides = central & (x < 4), central & (x > -4)  # One may be turned away, or covered.
+    # A side has about 75 cells, and a few sure ones are not enough.
+    return any(probabilities[side].sum() / max(side.sum(), 40) > LEAST_CONFIDENCE for side in sides)
+
+
 def _framed(piece: Piece, turn: Floats, mm_a_unit: float) -> CoarseView | None:
     """Frame a piece after a (3, 3) rotation, unless at this size it could hold no face."""
     relief, breadth, length = mm_a_unit * piece.extents
@@ -145,17 +148,24 @@ def _framed(piece: Piece, turn: Floats, mm_a_unit: float) -> CoarseView | None:
     )
 
 
+def _is_before_a_camera(piece: Piece) -> bool:
+    """Say whether a camera at the origin, looking along +z with a wide lens, would see it all."""
+    x, y, z = piece.sample.T
+    return bool((2 * z > np.maximum(np.abs(x), np.abs(y))).all())
+
+
 @cache
-def _tries() -> list[tuple[Floats, float]]:
+def _tries(from_camera: bool) -> list[tuple[Floats, float]]:
     """Return each rotation with each diagonal, the likeliest and cheapest first."""
-    tries = sorted(product(_directions(), DIAGONALS_MM), key=lambda pair: pair[0][1] * pair[1])
+    tries = sorted(product(_directions(from_camera), DIAGONALS_MM), key=lambda t: t[0][1] * t[1])
     return [(turn, diagonal_mm) for (turn, _), diagonal_mm in tries]
 
 
-def _directions() -> list[tuple[Floats, float]]:
+def _directions(from_camera: bool) -> list[tuple[Floats, float]]:
     """Return rotations into views that between them see any face, and how rarely each is right."""
     # Scanners have y up and z toward the sensor, and cameras the opposite of both.
-    usual = [(np.eye(3), 1.0), (np.diag([1.0, -1, -1]), 1.5)]
+    scanner, camera = np.eye(3), np.diag([1.0, -1, -1])
+    usual = [(camera, 1.0), (scanner, 2.5)] if from_camera else [(scanner, 1.0), (camera, 1.5)]
     others = [
         (
             Rotation.from_euler("z", roll, degrees=True)

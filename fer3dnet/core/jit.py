@@ -1,11 +1,13 @@
 """How hot loops are compiled."""
 
+import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import is_jitted
 
 from fer3dnet.core.cache import digest
@@ -16,6 +18,8 @@ Result = TypeVar("Result")
 # All of fast math that leaves NaN, our mark for a hole, intact.
 _FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH}
+
+log = logging.getLogger(__name__)
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -30,6 +34,25 @@ def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     """Compile a small helper into the kernels that call it."""
     compiler = numba.njit(forceinline=True, **_OPTIONS)
     return cast("Callable[Arguments, Result]", compiler(function))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Names each of our modules as its first kernel is compiled, lest a first run seem to hang."""
+
+    def __init__(self) -> None:
+        self.announced: set[str] = set()
+
+    def on_start(self, compiling: event.Event) -> None:
+        package, _, module = str(compiling.data["dispatcher"].py_func.__module__).partition(".")
+        if package == "fer3dnet" and module not in self.announced:
+            self.announced.add(module)
+            log.info("Compiling %s, which later runs will not repeat", module)
+
+    def on_end(self, compiled: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _compiled_in(names: dict[str, Any]) -> Iterator[object]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.spatial import Delaunay, KDTree
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.mesh import area_vectors, farthest_points, vertex_normals
+from fer3dnet.core.prebuilt import prebuilt
 from fer3dnet.headmodel.face import FaceModel, face_model
 
 RIM_WIDTH_MM = 3
@@ -53,6 +53,12 @@ def build_template(count: int) -> Template:
     """Sample the embedded face at `count` vertices."""
     if not 1000 <= count <= 60_000:
         raise InputError(f"the template can have from 1,000 to 60,000 vertices, not {count:,}")
+    return prebuilt(f"template-of-{count}-vertices", Template, lambda: _sampled(count))
+
+
+def _sampled(count: int) -> Template:
+    from scipy.spatial import KDTree  # Slow to import, and only a first run needs it.
+
     face = face_model()
     # Sampled with the lips apart, so that vertices are left over to line an open mouth.
     parted = face.with_jaw_open(0.25)
@@ -89,6 +95,8 @@ def _outline(face: FaceModel, points: Floats, spacing: float) -> Indices:
 
 
 def _triangulate(points: Floats, spacing: float) -> Indices:
+    from scipy.spatial import Delaunay
+
     # Unrolled a little, so that the steep cheeks get well-shaped triangles.
     x, y, z = points.T
     flat = np.c_[x, y] * (1 + (np.hypot(x, y) / 70) ** 4 * np.clip(-z - 30, 0, None) / 300)[:, None]

@@ -107,6 +107,14 @@ def test_two_faces_are_refused_with_their_positions(scan):
     assert np.abs(tips - np.array([scan.landmarks[30], other.landmarks[30] + shift])).max() < 5
 
 
+def test_a_second_face_that_stands_out_of_a_wall_is_found(scan):
+    y, x = np.mgrid[-400:400:4.0, -500:500:4.0].reshape(2, -1)
+    wall = np.c_[x, y, 0 * x + scan.vertices[:, 2].min()]
+    nearer = scan.vertices + np.array([250, 0, 400])
+    with pytest.raises(InputError, match="two faces"):
+        register_scan(np.r_[wall, scan.vertices, nearer])
+
+
 def part_of_head(is_kept):
     gnm = load_gnm()
     return np.where(is_kept(*gnm.neutral.T)[:, None], gnm.neutral, np.nan), gnm.triangles

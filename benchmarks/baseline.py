@@ -93,7 +93,7 @@ def descriptors(bench: Bench) -> None:
 
 def _protocol(records: list[Record], found: list[dict[str, np.ndarray]]) -> None:
     """Train and test the four descriptors' SVMs in three folds. Our time includes the distances."""
-    labels = np.array([EMOTIONS.index(record.emotion) - 1 for record in records])
+    labels = np.array([EMOTIONS.index(record.label) - 1 for record in records])
     subjects = [record.subject for record in records]
     fold_of, tuning = np.unique(subjects, return_inverse=True)[1] % 10, Tuning(16, 0.5, 2)
     folds = [(np.flatnonzero(fold_of != fold), fold_of == fold) for fold in range(3)]

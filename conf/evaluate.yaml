@@ -5,6 +5,6 @@ defaults:
   - cross: none
   - _self_
 
-checkpoint: ???  # A .ckpt file or a run folder.
+checkpoint: ???  # A .ckpt file, a run folder, or builtin.
 eval:
   landmarks: null  # If null, as in the run when its own scans are scored, and else auto.

@@ -5,8 +5,13 @@ defaults:
   - split: ratio
   - synthesis: paper
   - render: paper
+  - transforms: default
   - model: vgg
+  - loss: default
+  - optimizer: adamw
+  - scheduler: cosine
   - trainer: default
+  - callbacks: none
   - logger: wandb
   - _self_
   - size: quick
@@ -16,8 +21,12 @@ defaults:
   - search: null
 
 seed: 0
+init: none  # Or builtin or a checkpoint, to fine-tune its model.
+jobs: null  # Folds to train at once. If null, one for each core or GPU.
+fold_reports: false  # Whether each fold gets a report of its own.
 landmark_weights: null  # From train-landmarks; in place of the shipped landmark network.
 training:
-  workers: null  # Loader processes. If null, none on a CPU and up to 12 for each GPU.
+  init_rate: 0.05  # With init, multiplies the learning rate.
+  workers: null  # Loader processes. If null, none unless images are rendered for a GPU.
   compile: false  # Whether to use torch.compile.
-  render_on_gpu: false  # Mix and render there, not in loader processes; needs the cuda extra.
+  render_on_gpu: false  # Render images there, not in loader processes; needs the cuda extra.

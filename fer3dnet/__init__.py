@@ -11,12 +11,18 @@ if TYPE_CHECKING:
     from fer3dnet.scans.read import read_scan
     from fer3dnet.scans.scan import Scan
     from fer3dnet.synthesis.bending import bending_energies
+    from fer3dnet.training.data import FaceDataModule
+    from fer3dnet.training.faces import SyntheticFaces
+    from fer3dnet.training.task import ExpressionTask
 
 __all__ = [
+    "ExpressionTask",
+    "FaceDataModule",
     "InputError",
     "RegisteredFace",
     "Renderer",
     "Scan",
+    "SyntheticFaces",
     "bending_energies",
     "find_landmarks",
     "load_model",
@@ -26,10 +32,13 @@ __all__ = [
 
 # Imported on first use, so that `import fer3dnet` does not wait for torch or numba.
 _MODULES = {
+    "ExpressionTask": "training.task",
+    "FaceDataModule": "training.data",
     "InputError": "core.errors",
     "RegisteredFace": "align.registered",
     "Renderer": "raster.renderer",
     "Scan": "scans.scan",
+    "SyntheticFaces": "training.faces",
     "bending_energies": "synthesis.bending",
     "find_landmarks": "align.registered",
     "load_model": "inference.loading",

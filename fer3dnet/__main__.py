@@ -2,4 +2,5 @@
 
 from fer3dnet.cli.main import main
 
-main()
+if __name__ == "__main__":  # Processes that it starts import this file again.
+    main()

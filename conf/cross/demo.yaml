@@ -1,3 +1,6 @@
-# Other simulated people, on a rougher scanner, in Bosphorus's layout.
-kind: bosphorus
+# Other simulated people, on a rougher scanner.
+defaults:
+  - /data@_here_: demo
+
 simulated_subjects: 30
+scanner: field

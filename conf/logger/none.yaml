@@ -1,1 +1,1 @@
-mode: disabled
+# @package _global_

@@ -1,3 +1,4 @@
+_target_: fer3dnet.training.tracking.WeightsAndBiases
 mode: offline  # online sends the settings, curves and scores to Weights & Biases.
 project: fer3dnet
 entity: null

@@ -1,5 +1,5 @@
 # A linear member and a convolutional one, which vote. vgg.yaml explains each setting.
-kind: compact
+_target_: fer3dnet.models.compact.Compact
 kernel_size: 3
 large_layers: 1
 width: ${size.compact.width}

@@ -1,6 +1,6 @@
 defaults:
   - timm
 
-kind: torchvision
+library: torchvision
 name: resnet18
 pretrained: false

@@ -1,4 +1,4 @@
-kind: trios
+_target_: fer3dnet.synthesis.trio_means.TrioMeans
 vertices: ${size.vertices}  # P, the template's size.
 choice: different  # By bending energy; or random; or single, for the real faces unmixed.
 energy: sparse  # sparse, or dense for the exact solve.

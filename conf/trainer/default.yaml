@@ -10,3 +10,4 @@ limit_train_batches: null
 accumulate_grad_batches: 1
 gradient_clip_val: null
 deterministic: null
+log_every_n_steps: 10

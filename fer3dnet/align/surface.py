@@ -1,6 +1,5 @@
 """A posed scan as a clean depth image."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,7 +10,6 @@ from fer3dnet.core.jit import inlined, kernel
 from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.raster.filters import blurred as blurred
 from fer3dnet.raster.project import projected
-from fer3dnet.raster.renderer import Renderer
 from fer3dnet.raster.zbuffer import draw_depth, filled
 
 # The grid has one cell a millimetre, and the nose tip at this column and row.
@@ -38,6 +36,7 @@ class Surface:
         folded: Share of the fitted skin's area that faces the wrong way.
         landmark_miss_mm: Mean distance from the landmarks that guided the fit; 0 if none did.
         quality: From 0 to 1. It falls with noise, with the residual and with unseen features.
+        colour: (ROWS, COLS, 3) RGB in [0, 1], NaN where unknown, if it was asked for and found.
     """
 
     depth: Floats
@@ -48,6 +47,7 @@ class Surface:
     folded: float
     landmark_miss_mm: float
     quality: float
+    colour: Floats | None = None
 
     def seen_at(self, points: Floats) -> Floats:
         """Return how much of the skin round each of (n, 3) points was seen, from 0 to 1."""
@@ -57,11 +57,6 @@ class Surface:
         """Return the grid's vertices in mm, NaN in its holes, and triangles over all of it."""
         vertices, triangles = _grid()
         return np.column_stack([vertices, self.depth.ravel()]), triangles
-
-
-def render_surfaces(surfaces: Sequence[Surface], renderer: Renderer) -> Floats:
-    """Return the (n, 3, size, size) images of posed scans."""
-    return renderer.batch(len(surfaces), lambda number: surfaces[number].mesh())
 
 
 @cache

@@ -14,10 +14,9 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.fingerprint import code_fingerprint
 from fer3dnet.core.mesh import transformed
 from fer3dnet.core.threads import thread_map
-from fer3dnet.datasets.prepare import Prepared, Registrar, prepare_each
 from fer3dnet.datasets.records import Record
+from fer3dnet.datasets.registrar import Prepared, Registrar, prepare_each
 from fer3dnet.headmodel.face import face_model
-from fer3dnet.scans.read import read_scan
 
 
 def read_faces(
@@ -30,7 +29,7 @@ def read_faces(
         surface = read(record)
         if not textures:
             return Face(surface, None)
-        return Face(surface, frontal_photograph(read_scan(record.path, texture=True), surface))
+        return Face(surface, frontal_photograph(record.read(texture=True), surface))
 
     return prepare_each(face, records, "Reading scans")
 

@@ -5,8 +5,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from fer3dnet.baseline.fusion import TITLES, Descriptor, needs_texture
-from fer3dnet.core.settings import Settings
-from fer3dnet.datasets.records import Location
+from fer3dnet.core.settings import Location, Settings
 
 
 class MethodSettings(Settings):

@@ -24,10 +24,10 @@ from fer3dnet.baseline.settings import MethodSettings
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.calibration import fitted_temperature
-from fer3dnet.core.emotions import EMOTIONS, emotions_among
+from fer3dnet.core.emotions import NEUTRAL, classes_among
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.threads import thread_map
-from fer3dnet.datasets.prepare import Prepared
+from fer3dnet.datasets.registrar import Prepared
 
 RANKED: tuple[Descriptor, ...] = ("hsog", "meshhos")
 
@@ -68,9 +68,9 @@ class Study:
             self.method = self.method.without_texture
             faces = replace(faces, items=[replace(face, photograph=None) for face in faces.items])
         self.faces, records = faces, faces.records
-        self.classes = emotions_among(record.emotion for record in records)
+        self.classes = classes_among(record.label for record in records)
         if len(self.classes) < 2:
-            raise InputError("training needs usable scans of at least two emotions")
+            raise InputError("training needs usable scans of at least two classes")
 
         self.describer = self._describer()
         self._described = described(faces.items, self.describer, cache)
@@ -80,7 +80,7 @@ class Study:
         self.corpus = Corpus(
             self._described,
             {name for joined in kinds for name in joined},
-            np.array([self.classes.index(record.emotion) for record in records]),
+            np.array([self.classes.index(record.label) for record in records]),
             [str(record.subject) for record in records],
             len(self.classes),
         )
@@ -142,11 +142,11 @@ class Study:
 
     def examples(self) -> dict[str, tuple[Face, Floats]]:
         """Return a face and its (49, 2) landmarks for each emotion."""
-        rows = {self.faces.records[row].emotion: row for row in self.corpus.rows(self.final)}
+        rows = {self.faces.records[row].label: row for row in self.corpus.rows(self.final)}
         return {
             emotion: (self.faces.items[rows[emotion]], self._described[rows[emotion]]["landmarks"])
-            for emotion in EMOTIONS[1:]
-            if emotion in rows
+            for emotion in self.classes
+            if emotion in rows and emotion != NEUTRAL
         }
 
     def notes(self) -> list[str]:

@@ -1,64 +1,113 @@
 """The commands whose settings Hydra composes from conf/ and the command line."""
 
+import argparse
 import logging
 import math
 import os
-import re
 import shlex
-import sys
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+import textwrap
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
-from unittest.mock import patch
 
-import hydra
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
-from fer3dnet.cli.overrides import CONFIGS, explained, quoted, value_of
+from fer3dnet.cli.composer import Composer, composer
+from fer3dnet.cli.job import Job
+from fer3dnet.cli.overrides import in_quotes, quoted
 from fer3dnet.core.cache import digest
-from fer3dnet.core.errors import InputError, describe
-from fer3dnet.core.progress import show_progress
-from fer3dnet.core.settings import Settings
+from fer3dnet.core.errors import InputError
 
-Checked = TypeVar("Checked", bound=Settings)
-
-_SWEEP_FLAGS, _SHOW_FLAGS = {"-m", "--multirun"}, {"-c", "--cfg"}
-_OVERRIDE = re.compile(r"[^-=][^=]*=|~")
-# The overrides that make a method another than its label says.
-_OF_METHOD = re.compile(
-    r"\+*(synthesis|render|model|baseline|landmark_weights|training(?!\.workers)|trainer\.max)"
-)
+GROUPS = {
+    "data": "the labelled scans, whose people are split for training and testing",
+    "cross": "a second set, which is only tested on",
+    "split": "how the people are divided",
+    "recipe": "the method; it chooses synthesis, render, model and the training",
+    "size": "the budget: quick and medium suit a CPU, and full a GPU",
+    "synthesis": "the mixer, which makes new faces from real ones",
+    "render": "the encoder, which decides what the model sees of a face",
+    "transforms": "what is done to the mixed faces",
+    "model": "the network",
+    "loss": "what training lowers",
+    "optimizer": "how it does so",
+    "scheduler": "how the learning rate changes",
+    "trainer": "the devices, and the other arguments of Lightning's Trainer",
+    "callbacks": "Lightning callbacks",
+    "logger": "where curves and scores go; nothing leaves the machine unless you ask",
+    "experiment": "a whole command, kept in a file",
+    "ablation": "one row of the ablation table",
+    "search": "with -m, a search for settings",
+}
 
 log = logging.getLogger(__name__)
 
 
-def run_configured(command: str, typed: list[str]) -> None:
+def run_configured(command: str, purpose: str, typed: list[str]) -> None:
     """Run one job, or with -m a sweep of them."""
-    is_sweep = command == "ablate" or bool(_SWEEP_FLAGS & set(typed))
-    arguments = [quoted(word, is_sweep) for word in typed]
-    if not any(word.startswith("run_dir=") for word in typed):
-        new_folder = f"run_dir=runs/{_folder_name(command, arguments, is_sweep)}"
-        typed, arguments = [*typed, new_folder], [*arguments, new_folder]
-    try:
-        if command == "ablate":
-            _sweep("train", _ablation(arguments), "ablation.md")
-        elif is_sweep:
-            _sweep(command, arguments)
-        else:
-            _run_hydra(command, arguments)
-    except KeyboardInterrupt:
-        log.warning("Stopped. To resume:\n  %s", shlex.join(["fer3dnet", command, *typed]))
-        raise
+    parser = _parser(command, purpose)
+    options = parser.parse_intermixed_args(typed)
+    is_ablation = command == "ablate"
+    task, is_sweep = "train" if is_ablation else command, is_ablation or options.multirun
+    overrides = [quoted(word, is_sweep) for word in options.overrides]
+    name = _folder_name(command, ["-m"] * options.multirun + overrides, is_sweep)
+    overrides = _ablation(overrides, options) if is_ablation else overrides
+    with composer(options.config_name or task, options.config_dir, overrides) as composing:
+        if options.help:
+            return print(f"{parser.format_help()}\n{_groups_help(composing)}")
+        config = composing.compose(overrides, RunMode.MULTIRUN if is_sweep else RunMode.RUN)
+        is_sweep = is_sweep or config.hydra.mode == RunMode.MULTIRUN
+        folder = _folder(config, is_sweep, f"runs/{name}")
+        overrides += [f"run_dir={in_quotes(folder)}"]
+        overrides += [f"hydra.sweep.dir={in_quotes(folder)}"] * is_sweep
+        if options.cfg:
+            return composing.hydra.show_cfg(
+                composing.name, overrides, options.cfg, options.package, True
+            )
+        if options.info:
+            return composing.hydra.show_info(options.info, composing.name, overrides)
+        job = Job(task, tuple(overrides), _job_count(composing, config, overrides))
+        try:
+            if is_sweep:
+                _sweep(composing, job, Path(folder), "ablation.md" if is_ablation else None)
+            else:
+                _run_alone(composing, job)
+        except KeyboardInterrupt:
+            again = [word for word in typed if not word.startswith(("run_dir=", "hydra.run.dir="))]
+            log.warning(
+                "Stopped. To resume:\n  %s",
+                shlex.join(["fer3dnet", command, *again, f"run_dir={folder}"]),
+            )
+            raise
+    return None
+
+
+def _parser(command: str, purpose: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        f"fer3dnet {command}", description=f"{purpose[0].upper()}{purpose[1:]}.", add_help=False
+    )
+    add = parser.add_argument
+    add("overrides", nargs="*", metavar="GROUP=CHOICE or NAME=VALUE")
+    add("-h", "--help", action="store_true", help="show this page")
+    add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
+    add("-c", "--cfg", choices=("job", "hydra", "all"), help="print the settings, and stop")
+    add("-p", "--package", help="with --cfg, only this group")
+    add("-cd", "--config-dir", type=Path, help="a folder of your own choices, laid out as conf/")
+    add("-cn", "--config-name", help="a primary config of your own")
+    add("-i", "--info", nargs="?", const="all", help="Hydra's own account of the composition")
+    add("--resolve", action="store_true", help=argparse.SUPPRESS)  # --cfg always resolves.
+    return parser
+
+
+def _groups_help(composing: Composer) -> str:
+    lines, groups = ["groups, each with its default first:"], composing.groups()
+    for group in filter(groups.__contains__, GROUPS):
+        choices = textwrap.fill(
+            ", ".join(groups[group]), 96, initial_indent=" " * 16, subsequent_indent=" " * 16
+        )
+        lines += [f"  {group:<12}{GROUPS[group]}", choices]
+    return "\n".join(
+        [*lines, "", "--cfg job lists the settings, and docs/configuration.md explains them."]
+    )
 
 
 def _folder_name(command: str, arguments: list[str], is_sweep: bool) -> str:
@@ -67,154 +116,63 @@ def _folder_name(command: str, arguments: list[str], is_sweep: bool) -> str:
     return f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
 
 
-def _ablation(arguments: list[str]) -> list[str]:
-    """Return the arguments of a sweep over the files of conf/ablation."""
-    given = {argument.partition("=")[0]: argument for argument in arguments}
+def _folder(config: DictConfig, is_sweep: bool, default: str) -> str:
+    """Return the run's or the sweep's folder, which `run_dir` or Hydra's own setting may name."""
+    key = "hydra.sweep.dir" if is_sweep else "hydra.run.dir"
+    own, hydras = OmegaConf.select(config, "run_dir"), OmegaConf.select(config, key)
+    hydras = None if hydras == "." else hydras
+    if own and hydras and Path(str(own)).absolute() != Path(str(hydras)).absolute():
+        raise InputError(f"run_dir and {key} name different folders; give only one of them")
+    return os.path.expanduser(str(own or hydras or default))  # noqa: PTH111  # Keeps the spelling.
+
+
+def _ablation(overrides: list[str], options: argparse.Namespace) -> list[str]:
+    """Return the overrides of a sweep over the files of conf/ablation."""
+    given = {override.partition("=")[0]: override for override in overrides}
     if fixed := sorted(given.keys() & {"recipe", "synthesis", "render", "model"}):
         raise InputError(f"each row of the ablation chooses its own {fixed[0]}; leave that out")
-    if given.keys() & _SHOW_FLAGS:
+    if options.cfg:
         raise InputError("to see one row's settings, run train ablation=1_real --cfg job")
-    return ["-m", *({"ablation": "ablation=glob(*)", "seed": "seed=0,1,2"} | given).values()]
+    return list(({"ablation": "ablation=glob(*)", "seed": "seed=0,1,2"} | given).values())
 
 
-def _sweep(command: str, arguments: list[str], table: str | None = None) -> None:
-    """Run a sweep, and tabulate its finished runs even if others failed."""
-    try:
-        _run_hydra(command, arguments)
-    except Exception:
-        _tabulate(arguments, table)
-        raise
-    _tabulate(arguments, table)
+def _job_count(composing: Composer, config: DictConfig, overrides: list[str]) -> int:
+    sweeper = config.hydra.sweeper
+    if "n_trials" in sweeper:
+        return sweeper.n_trials
+    words = [f"{name}={values}" for name, values in (sweeper.get("params") or {}).items()]
+    last = {each.key_or_group: each for each in composing.parsed([*words, *overrides])}
+    swept = (each for each in last.values() if each.is_discrete_sweep())
+    return math.prod(len(list(each.sweep_string_iterator())) for each in swept)
 
 
-def _tabulate(arguments: list[str], table: str | None) -> None:
-    folder = Path(value_of([word for word in arguments if word.startswith("run_dir=")][-1]))
-    if any((folder := folder.expanduser()).glob("*/metrics.json")):
-        from fer3dnet.workflows.compare import compare
+def _run_alone(composing: Composer, job: Job) -> None:
+    """Raise the job's error outside Hydra, which would first list every override."""
+    errors = []
 
-        compare([folder], folder / table if table else None, "balanced_accuracy")
-
-
-def _run_hydra(command: str, arguments: list[str]) -> None:
-    if _SHOW_FLAGS & set(arguments):
-        arguments = [*arguments, "--resolve"]
-    # Hydra's parser wants all the overrides side by side.
-    flags_first = sorted(arguments, key=lambda word: bool(_OVERRIDE.match(word)))
-    job = _Job(command, tuple(arguments), tuple(sys.argv))
-    entry = hydra.main(f"pkg://{CONFIGS}", command, version_base="1.3")(job.run)
-    try:
-        with (
-            patch("sys.argv", [f"fer3dnet {command}", *flags_first]),
-            patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-        ):
-            entry()
-    except (HydraException, OmegaConfBaseException) as error:
-        raise InputError(explained(error, command)) from None
-
-
-@dataclass(frozen=True)
-class _Job:
-    """One composed configuration's work. Launchers may send it to another process."""
-
-    command: str
-    arguments: tuple[str, ...]
-    command_line: tuple[str, ...]
-
-    def run(self, config: DictConfig) -> float | None:
-        show_progress()
-        in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
-        if in_sweep:
-            log.info(
-                "\nJob %d of %d: %s", HydraConfig.get().job.num + 1, self._jobs(), self._name()
-            )
+    def task(config: DictConfig) -> None:
         try:
-            if missing := sorted(OmegaConf.missing_keys(config)):
-                raise InputError(f"give {' and '.join(f'{key}=...' for key in missing)}")
-            values: Any = OmegaConf.to_container(config, resolve=True)
-            values.pop("size", None)  # A table, from which the other groups have taken theirs.
-            given = HydraConfig.get().overrides.task
-            if "label" in values and not any(word.startswith("label=") for word in given):
-                values["overrides"] = list(filter(_OF_METHOD.match, given))
-            if in_sweep:
-                values["run_dir"] = Path(values["run_dir"], self._name())
-            # Lightning starts its other ranks by running the whole command line again.
-            with patch("sys.argv", list(self.command_line)), _device_limit(values):
-                return self._dispatch(values, in_sweep)
+            job(config)
         except Exception as error:
-            if in_sweep:  # Hydra goes on to the next job, and shows no error until the last ends.
-                log.error("Job %s failed: %s", self._name(), describe(error))
-            elif isinstance(error, InputError | OSError):
-                sys.exit(f"error: {describe(error)}")  # Hydra would add every override.
-            raise
+            errors.append(error)
 
-    def _jobs(self) -> int:
-        """Count a sweep's jobs."""
-        sweeper = HydraConfig.get().sweeper
-        if "n_trials" in sweeper:
-            return sweeper.n_trials
-        words = [f"{name}={values}" for name, values in (sweeper.get("params") or {}).items()]
-        words += filter(_OVERRIDE.match, self.arguments)
-        parser = OverridesParser.create(GlobalHydra.instance().config_loader())
-        last = {override.key_or_group: override for override in parser.parse_overrides(words)}
-        swept = (override for override in last.values() if override.is_discrete_sweep())
-        return math.prod(len(list(override.sweep_string_iterator())) for override in swept)
-
-    def _name(self) -> str:
-        """Name a sweep's job after the settings that the sweep gave it."""
-        swept = [item for item in HydraConfig.get().overrides.task if item not in self.arguments]
-        name = re.sub(r"[^\w.+-]+", "-", "_".join(item.lstrip("+") for item in swept)) or "job"
-        return name if len(name) < 100 else f"{name[:90]}-{digest(swept)[:8]}"
-
-    def _dispatch(self, values: dict[str, Any], in_sweep: bool) -> float | None:
-        from fer3dnet.workflows import settings
-
-        match self.command:
-            case "train":
-                checked = _checked(settings.TrainSettings, values)
-                from fer3dnet.workflows.train import train
-
-                return train(checked, in_sweep)
-            case "baseline":
-                options = _checked(settings.BaselineSettings, values)
-                from fer3dnet.workflows.baseline import baseline
-
-                return baseline(options)
-            case "prepare":
-                from fer3dnet.workflows.prepare import prepare
-
-                prepare(_checked(settings.TrainSettings, values))
-            case "evaluate":
-                from fer3dnet.workflows.evaluate import evaluate
-
-                evaluate(_checked(settings.EvaluateSettings, values))
-            case "synthesize":
-                from fer3dnet.workflows.synthesize import synthesize
-
-                synthesize(_checked(settings.SynthesizeSettings, values))
-        return None
+    composing.hydra.run(composing.name, task, list(job.fixed))
+    if errors:
+        raise errors[0]
 
 
-def _device_limit(values: dict[str, Any]) -> AbstractContextManager[None]:
-    """Keep all of a `trainer=cpu` job off the GPU, even in a command that trains nothing."""
-    if values.get("trainer", {}).get("accelerator") != "cpu":
-        return nullcontext()
-    from fer3dnet.core.hardware import CPU, using
+def _sweep(composing: Composer, job: Job, folder: Path, table: str | None) -> None:
+    """Run a sweep, and tabulate its finished runs even if others failed."""
 
-    return using(CPU)
+    def tabulate() -> None:
+        if any(folder.glob("*/metrics.json")):
+            from fer3dnet.workflows.compare import compare
 
+            compare([folder], folder / table if table else None, "balanced_accuracy")
 
-def _checked(kind: type[Checked], values: dict[str, Any]) -> Checked:
     try:
-        return kind(**values)
-    except ValidationError as error:
-        raise InputError("; ".join(_problem(each, values) for each in error.errors())) from None
-
-
-def _problem(problem: ErrorDetails, values: dict[str, Any]) -> str:
-    place, cause = list(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
-    if len(place) > 2 and place[1] == values[place[0]].get("kind"):
-        del place[1]  # pydantic names the kind that it chose.
-    if isinstance(problem["input"], dict):
-        return f"{'.'.join(place)}: {cause}" if place else cause
-    cause = cause.replace("Extra inputs are not permitted", "there is no such setting")
-    return f"{'.'.join(place)}={problem['input']}: {cause}"
+        composing.hydra.multirun(composing.name, job, list(job.fixed))
+    except Exception:
+        tabulate()
+        raise
+    tabulate()

@@ -13,7 +13,7 @@ from fer3dnet.core.signals import exit_on_signals
 CONFIGURED = {
     "train": "train on synthetic faces, and test on unseen people",
     "evaluate": "score a checkpoint on labelled scans",
-    "prepare": "register scans and pick trios ahead of training",
+    "prepare": "register scans ahead of training",
     "synthesize": "export the synthetic faces for other tools",
     "ablate": "tabulate what each part of the default recipe adds",
     "baseline": "train and test the descriptors and SVMs of Li et al.",
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if arguments and arguments[0] in CONFIGURED:
             from fer3dnet.cli.configured import run_configured
 
-            run_configured(arguments[0], arguments[1:])
+            run_configured(arguments[0], CONFIGURED[arguments[0]], arguments[1:])
         else:
             options = vars(_parser().parse_args(arguments))
             name = options.pop("command").replace("-", "_")
@@ -63,9 +63,20 @@ def _parser() -> argparse.ArgumentParser:
     for name, purpose in CONFIGURED.items():
         command(name, purpose)
 
-    add = command("predict", "recognise the emotion of each scan")
-    add("checkpoint", type=Path, help="a .ckpt file or a run folder")
-    add("paths", type=Path, nargs="+", metavar="FILE_OR_FOLDER")
+    def trust(add: Callable[..., object]) -> None:
+        meaning = "a class of your own that the checkpoint may run, such as mine.Tiny"
+        add("--trust", action="append", default=[], metavar="CLASS", help=meaning)
+
+    add = command("predict", "recognise the expression of each scan")
+    add(
+        "paths",
+        type=Path,
+        nargs="+",
+        metavar="FILE_OR_FOLDER",
+        help="scans, after a .ckpt file or run folder unless the built-in recogniser is to answer",
+    )
+    add("--neutral", type=Path, metavar="FILE", help="the same person's neutral scan")
+    trust(add)
     add("-o", "--out", type=Path, help="the CSV to write (default: standard output)")
 
     add = command("render", "draw each scan's depth, azimuth and elevation")
@@ -74,6 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--size", type=_whole(8, 2048), help="pixels a side (default: 224)")
     add("--checkpoint", type=Path, help="draw as this checkpoint does")
     add("--rgb", action="store_true", help="write one RGB image, not the channels side by side")
+    trust(add)
 
     add = command("register", "lay one template mesh on each scan, for shape statistics")
     add("paths", type=Path, nargs="+", metavar="FILE_OR_FOLDER")
@@ -84,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("inspect", "picture a scan's landmarks and fit, or check a whole dataset")
     add("path", type=Path, metavar="FILE_OR_DATASET", help="a scan, a folder or a manifest")
     add("-o", "--out", type=Path, help="the PNG or HTML file to write (default: named after it)")
-    add("--subject-pattern", help="for a folder of emotions, as data.subject_pattern")
+    add("--subject-pattern", help="for a folder of classes, as data.subject_pattern")
     add("--cache-dir", type=Path)
 
     add = command("simulate", "write simulated sets in the BU-3DFE and Bosphorus layouts")
@@ -124,6 +136,11 @@ def _parser() -> argparse.ArgumentParser:
     add = command("export", "write a checkpoint as ONNX, with its preprocessing settings")
     add("checkpoint", type=Path, help="a .ckpt file or a run folder")
     add("-o", "--out", type=Path, required=True, metavar="MODEL.onnx")
+    trust(add)
+
+    add = command("cache", "show how much room the cache takes, or clear it")
+    add("--clear", action="store_true", help="delete every entry, which costs only time")
+    add("--cache-dir", type=Path, metavar="DIR", help="in place of the user's cache folder")
 
     add = command("train-landmarks", "train the landmark network, or adapt it to landmarked scans")
     add("folders", type=Path, nargs="*", metavar="FOLDER", help="scans with .bnd or .lm3 files")

@@ -2,8 +2,10 @@
 
 import hashlib
 import io
+import os
+import time
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,15 @@ from platformdirs import user_cache_path
 from fer3dnet.core.arrays import Array
 from fer3dnet.core.errors import blaming
 from fer3dnet.core.files import write_bytes
+
+# No current code asks for an entry of earlier code, so disuse is what tells them apart.
+KEPT_DAYS = 30
+_DAY = 24 * 3600
+_HASH = "[0-9a-f]" * 32
+# Only these are ever deleted, as the folder may be one of the user's. The last are 0.2.0's demo.
+_OWN_FILES = (f"*/{_HASH}.npz", f"locks/{_HASH}", f"demo/b*-{'[0-9a-f]' * 8}/**/*.*")
+
+_file_digests: dict[tuple[object, ...], str] = {}
 
 
 def digest(*parts: object) -> str:
@@ -31,16 +42,34 @@ def digest(*parts: object) -> str:
 
 def weight_arrays(network: Any) -> list[Array]:
     """Return a torch module's weights and buffers, for `digest`."""
-    return [tensor.cpu().numpy() for tensor in network.state_dict().values()]
+    return [each.cpu().numpy() for each in network.state_dict().values() if hasattr(each, "numpy")]
 
 
 class Cache:
     """A folder that concurrent runs can share. Deleting any part of it loses only time."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or user_cache_path("fer3dnet")
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        """Open the folder or the user's own, and once a day drop what has long been unused."""
+        self.folder = Path(folder).expanduser() if folder else user_cache_path("fer3dnet")
         with blaming(self.folder):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds people's faces.
+        tidied = self.folder / "locks" / "tidied"
+        with suppress(OSError):  # A shared cache may be read-only.
+            if not tidied.exists() or tidied.stat().st_mtime < time.time() - _DAY:
+                write_bytes(tidied, b"")
+                self.clear(unused_days=KEPT_DAYS)
+
+    def files(self) -> Iterator[tuple[Path, os.stat_result]]:
+        """Yield the cache's own files."""
+        for path in (path for pattern in _OWN_FILES for path in self.folder.glob(pattern)):
+            with suppress(FileNotFoundError):
+                yield path, path.stat()
+
+    def clear(self, unused_days: float = 0) -> None:
+        """Delete the entries that have not been used for so long."""
+        for path, stat in list(self.files()):
+            if not unused_days or stat.st_mtime < time.time() - unused_days * _DAY:
+                path.unlink(missing_ok=True)
 
     def arrays(
         self, kind: str, key: Sequence[object], compute: Callable[[], Mapping[str, Array]]
@@ -51,15 +80,13 @@ class Cache:
         """
         path = self.folder / kind / f"{digest(*key)}.npz"
         if (entry := _load(path)) is not None:
+            with suppress(OSError):
+                os.utime(path)
             return entry
-        with self.lock(path):
+        with FileLock(self.folder / "locks" / path.stem):
             if (entry := _load(path)) is None:
                 _save(path, entry := compute())
         return entry
-
-    def lock(self, path: Path) -> FileLock:
-        """Return the lock that guards the making of `path`."""
-        return FileLock(self.folder / "locks" / path.stem)
 
     def file_digest(self, path: Path) -> str:
         """Hash a file's content, reading it only if it changed since the last time."""
@@ -70,8 +97,10 @@ class Cache:
 
         with blaming(path):
             stat = path.stat()
-        identity = [path.absolute(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        return str(self.arrays("digests", identity, compute)["digest"])
+        identity = path.absolute(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        if identity not in _file_digests:  # The jobs of a sweep ask again and again.
+            _file_digests[identity] = str(self.arrays("digests", identity, compute)["digest"])
+        return _file_digests[identity]
 
 
 def _save(path: Path, entry: Mapping[str, Array]) -> None:

@@ -1,8 +1,10 @@
-"""The classes, in the one order used everywhere."""
+"""The seven emotions, and the one order of classes that is used everywhere."""
 
+import re
 from collections.abc import Iterable
 
-EMOTIONS = ("neutral", "anger", "disgust", "fear", "happiness", "sadness", "surprise")
+NEUTRAL = "neutral"
+EMOTIONS = (NEUTRAL, "anger", "disgust", "fear", "happiness", "sadness", "surprise")
 
 _OTHER_NAMES = {
     "angry": "anger",
@@ -13,6 +15,7 @@ _OTHER_NAMES = {
     "sad": "sadness",
     "surprised": "surprise",
 }
+_SIDED = re.compile(r"\d[LR]$|(?<![a-z])(left|right)(?![a-z])", re.IGNORECASE)
 
 
 def emotion_named(name: str) -> str | None:
@@ -21,6 +24,12 @@ def emotion_named(name: str) -> str | None:
     return name if name in EMOTIONS else _OTHER_NAMES.get(name)
 
 
-def emotions_among(names: Iterable[str]) -> tuple[str, ...]:
-    """Return the emotions that occur, once each and in the usual order."""
-    return tuple(sorted(set(names), key=EMOTIONS.index))
+def has_sides(classes: Iterable[str]) -> bool:
+    """Say whether a class, such as 12L or wink_left, is told from its own mirror image."""
+    return any(map(_SIDED.search, classes))
+
+
+def classes_among(labels: Iterable[str]) -> tuple[str, ...]:
+    """Return each label once: the emotions in their usual order, and then the others sorted."""
+    found = set(labels)
+    return (*filter(found.__contains__, EMOTIONS), *sorted(found - {*EMOTIONS}))

@@ -10,9 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from fer3dnet.core.arrays import Array
 from fer3dnet.core.errors import InputError
 
 _SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN", "__MACOSX")
+_FORMULA_STARTS = tuple("=+-@\t\r")
 
 
 @contextmanager
@@ -48,14 +52,25 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
+def npy_bytes(array: Array) -> bytes:
+    """Return the content of an array's .npy file."""
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
     """Write a table, such that spreadsheets run none of its text as a formula."""
 
     def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
     csv.writer(text := io.StringIO()).writerows(map(inert, row) for row in rows)
     return text.getvalue()
+
+
+def csv_cell(cell: str) -> str:
+    """Undo what `csv_text` did to a text."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,8 @@
 """Hashes of the package's own code, so that a changed stage misses the cache by itself."""
 
 import ast
+import inspect
+import os
 from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
@@ -34,6 +36,23 @@ def code_fingerprint(module_name: str) -> str:
         reached.add(name := pending.pop())
         pending |= _parsed(name)[1] - reached
     return _fingerprint(reached)
+
+
+def class_fingerprint(cls: type) -> str:
+    """Hash the code of a class and its bases: ours by `code_fingerprint`, and others by file.
+
+    A class that has no file, as in a notebook, gets a new hash each time that it is defined.
+    """
+
+    def of_one(each: type) -> object:
+        if each.__module__ in _SOURCES:
+            return code_fingerprint(each.__module__)
+        try:
+            return Path(inspect.getfile(each)).read_bytes()
+        except (OSError, TypeError):
+            return os.getpid(), id(each)
+
+    return digest(*map(of_one, cls.__mro__[:-1]))
 
 
 def package_fingerprint() -> str:

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from unittest.mock import patch
 
 import torch
 
@@ -28,7 +27,8 @@ def using(device: torch.device) -> Iterator[None]:
     with ExitStack() as stack:
         if device.type != "cuda":
             # Optimisers start CUDA if it seems to be there, even for tensors on the CPU.
-            stack.enter_context(patch.object(torch.cuda, "is_available", lambda: False))
+            stack.callback(setattr, torch.cuda, "is_available", torch.cuda.is_available)
+            torch.cuda.is_available = lambda: False
         _chosen.append(device if device.type == "cuda" else CPU)
         stack.callback(_chosen.pop)
         yield

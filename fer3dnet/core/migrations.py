@@ -17,19 +17,23 @@ Steps = Mapping[int, Callable[[Stored], Stored]]
 _SHIPPED_LANDMARK_NET = "b2822f70abe0be3bac9a03f3e30eee08"
 
 
-def upgraded_checkpoint(section: Stored) -> Stored:
-    """Return a checkpoint's `fer3dnet` section, or that of a baseline's network, as of today."""
-    return _upgraded(section, {1: _checkpoint_to_2, 2: _checkpoint_to_3})
+def upgraded_checkpoint(content: Stored) -> Stored:
+    """Return a checkpoint's content as of today, with that of a baseline's network."""
+    section = _upgraded(content["fer3dnet"], {1: _checkpoint_to_2, 2: _checkpoint_to_3})
+    content = content | {"fer3dnet": section}
+    if network := section.get("baseline", {}).get("network"):
+        section["baseline"]["network"] = upgraded_checkpoint(network)
+    return _checkpoint_to_4(content) if section["format_version"] == 3 else content
 
 
 def upgraded_run(state: Stored) -> Stored:
     """Return the content of a run.json, as of today."""
-    return _upgraded(state, {1: _run_to_2, 2: _run_to_3})
+    return _upgraded(state, {1: _run_to_2, 2: _run_to_3, 3: _run_to_4})
 
 
 def upgraded_metrics(metrics: Stored) -> Stored:
     """Return the content of a metrics.json, as of today. Its scores stay as they were."""
-    return _upgraded(metrics, {1: _metrics_to_2, 2: _metrics_to_3})
+    return _upgraded(metrics, {1: _metrics_to_2, 2: _metrics_to_3, 3: _metrics_to_4})
 
 
 def upgraded_predictions(rows: Iterable[Stored], classes: Sequence[str]) -> Iterator[Stored]:
@@ -89,6 +93,82 @@ def _checkpoint_to_3(section: Stored) -> Stored:
     return with_landmark_net(section)
 
 
+def _checkpoint_to_4(content: Stored) -> Stored:
+    """Format 3 named its parts by `kind`, and standardised the inputs inside its networks."""
+    section = content["fer3dnet"] | {"format_version": 4}
+    provenance = dict(section["provenance"])
+    config = provenance["config"]
+    section["provenance"] = provenance
+    provenance["fingerprints"] = provenance.pop("traces")
+    provenance["simulated"] = not any(d["root"] for d in [config["data"], *config["pool"].values()])
+    provenance["config"] = config | _sets_to_4(config)
+    if "baseline" in section:
+        return content | {"fer3dnet": section}
+    weights = {
+        name.removeprefix("network."): value for name, value in content["state_dict"].items()
+    }
+    encoder = _part_to_4({"kind": "frontal", **section.pop("render")})
+    section |= {
+        "model": _part_to_4(section["model"]),
+        "encoder": {
+            name: value for name, value in encoder.items() if name not in ("rescans", "noise")
+        }
+        | {"vertices": len(section["template"]["vertices"])},
+        "standardiser": {"mean": weights.pop("mean"), "std": weights.pop("spread")},
+    }
+    return content | {
+        "fer3dnet": section,
+        "state_dict": {f"model.{name}": value for name, value in weights.items()},
+        "history": [e | {"train/loss": [e["train/loss"]]} for e in content.get("history", [])],
+    }
+
+
+def _part_to_4(settings: Stored) -> Stored:
+    """Name a part by its class, and add the settings that it has gained at their old values."""
+    kind, rest = (
+        settings["kind"],
+        {name: value for name, value in settings.items() if name != "kind"},
+    )
+    backbone = "models.backbone.Backbone", {"library": kind, "channels": "mixed"}
+    maps: Stored = {"symmetric": None, "texture": False, "reference": "none"}
+    target, added = {
+        "trios": ("synthesis.trio_means.TrioMeans", {}),
+        "wide": ("synthesis.wide.WideMixing", {}),
+        "frontal": ("encoders.frontal.FrontalImages", {"reference": "none"}),
+        "maps": ("encoders.maps.TemplateMaps", maps),
+        "vgg": ("models.vgg.VGG", {}),
+        "compact": ("models.compact.Compact", {}),
+        "timm": backbone,
+        "torchvision": backbone,
+    }[kind]
+    return {"_target_": f"fer3dnet.{target}", **rest, **added}
+
+
+def _sets_to_4(settings: Stored) -> Stored:
+    """Format 3 gave every set the settings of every kind."""
+
+    def dataset(old: Stored) -> Stored:
+        name, own = {
+            "bu3dfe": ("BU3DFE", {}),
+            "bu4dfe": ("BU4DFE", {"frames": old["frames"]}),
+            "bosphorus": ("Bosphorus", {"labels": "emotions", "robustness": False}),
+            "folder": ("Folder", {"subject_pattern": old["subject_pattern"]}),
+            "manifest": ("Manifest", {}),
+        }[old["kind"]]
+        own |= {"root": old["root"], "simulated": False}
+        if not old["root"]:
+            scanner = "studio" if old["kind"] == "bu3dfe" else "field"
+            name, own = (
+                "Demo",
+                {"simulated_subjects": old["simulated_subjects"], "scanner": scanner},
+            )
+        kept = {key: old[key] for key in ("levels", "neutral", "complete_subjects")}
+        return {"_target_": f"fer3dnet.datasets.{name.lower()}.{name}", **kept, **own}
+
+    sets = {name: settings[name] and dataset(settings[name]) for name in ("data", "cross")}
+    return sets | {"pool": {name: dataset(each) for name, each in settings["pool"].items()}}
+
+
 def _landmark_net_to_3(weights: Stored) -> Stored:
     """Add parts that leave its landmarks as they were.
 
@@ -129,6 +209,49 @@ def _run_to_3(state: Stored) -> Stored:
     return state | {"code": ["before 0.3.0"], "may_differ": ["training.calibrate"]}
 
 
+def _run_to_4(state: Stored) -> Stored:
+    """Format 3 had no groups for the transforms, loss, optimiser and schedule."""
+    identity = state["identity"] | _sets_to_4(state["identity"])
+    if "model" not in identity:
+        return state | {"identity": identity}
+    identity |= {name: _part_to_4(identity[name]) for name in ("synthesis", "render", "model")}
+    training, render = identity["training"], identity["render"]
+    if render.get("surface") == "zbuffer":
+        del render["smoothness"]
+    render["vertices"] = identity["synthesis"]["vertices"]
+    if "output" in identity:
+        identity["output"] |= {
+            "format": {"png": None, "mesh": "mesh"}[identity["output"]["format"]]
+        }
+    identity |= {
+        "training": {"init_rate": 0.05, **training},
+        "trainer": {"log_every_n_steps": 10, **identity["trainer"]},
+        "transforms": {
+            name: {"_target_": f"fer3dnet.transforms.{name}.{cls}", **settings}
+            for name, cls, settings in (
+                ("sensor", "SensorFaults", {"rescans": render.get("rescans", 0)}),
+                ("noise", "Noise", {"std": render.get("noise", 0)}),
+                ("lighting", "Lighting", {}),
+            )
+        },
+        "loss": {
+            "_target_": "fer3dnet.training.losses.named_loss",
+            "name": training["loss"],
+            "label_smoothing": training["label_smoothing"],
+        },
+        "optimizer": {
+            "_target_": "torch.optim.AdamW",
+            "lr": training["learning_rate"],
+            "weight_decay": training["weight_decay"],
+        },
+        "scheduler": {
+            "_target_": "fer3dnet.training.schedule.warm_up_cosine",
+            "warm_up": training["warm_up"],
+        },
+    }
+    return state | {"identity": identity}
+
+
 def _metrics_to_2(metrics: Stored) -> Stored:
     """Format 1 asked about no scan twice."""
     return _with_parts(metrics, lambda part: {"distinct": part["count"], **part})
@@ -144,6 +267,11 @@ def _metrics_to_3(metrics: Stored) -> Stored:
         return part | {"failed_by_class": [], "left_out": left_out}
 
     return _with_parts(metrics, completed)
+
+
+def _metrics_to_4(metrics: Stored) -> Stored:
+    """Format 3 used no references."""
+    return _with_parts(metrics, lambda part: {"referenced": 0, **part})
 
 
 def _with_parts(metrics: Stored, step: Callable[[Stored], Stored]) -> Stored:

@@ -1,9 +1,12 @@
 """The base of every group of settings."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+
+Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class Settings(BaseModel):
@@ -26,3 +29,20 @@ def differing_settings(configs: Sequence[Mapping[str, Any]]) -> list[str]:
     flat = list(map(flattened, configs))
     names = dict.fromkeys(name for config in flat for name in config)
     return [name for name in names if any(other.get(name) != flat[0].get(name) for other in flat)]
+
+
+def describe_invalid(error: ValidationError, group: str = "") -> str:
+    """Say what is wrong with some settings, naming each as an override would."""
+    problems = []
+    for problem in error.errors():
+        name = ".".join(filter(None, [group, *map(str, problem["loc"])]))
+        is_unknown = problem["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        cause = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            problems.append(cause)
+        elif problem["type"] == "missing" or isinstance(problem["input"], dict):
+            problems.append(f"{name}: {cause}")
+        else:
+            cause = "there is no such setting" if is_unknown else cause
+            problems.append(f"{name}={problem['input']}: {cause}")
+    return "; ".join(problems)

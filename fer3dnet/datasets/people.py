@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError
-from fer3dnet.datasets.licensed import licensed_subject
+from fer3dnet.datasets.names import licensed_subject
 from fer3dnet.datasets.records import Index, Record
 
 
@@ -37,15 +37,15 @@ def spelt_one_way(records: Collection[Record]) -> list[Record]:
     return [replace(record, subject=spellings.get(record.subject)) for record in records]
 
 
-def person_fingerprints(index: Index, is_demo: bool) -> dict[Path, set[str]]:
+def person_fingerprints(index: Index) -> dict[Path, set[str]]:
     """Hash each way in which a scan of one set says who it shows. Checkpoints store these.
 
-    A licensed set's file names mean the same people in every copy, and so do the demo's. Any
-    other name holds only in the scan's folder, and in a folder of that name that is theirs alone.
+    A licensed set's file names mean the same people in every copy. Any other
+    name holds only in the scan's folder, and in a folder of that name that is theirs alone.
     """
     folders = _real_folders(index)
     owners: dict[Path, set[str | None]] = defaultdict(set)
-    for record in index.records:
+    for record in index.every_record:
         for folder in folders[record.path]:
             owners[folder].add(record.subject)
 
@@ -53,15 +53,16 @@ def person_fingerprints(index: Index, is_demo: bool) -> dict[Path, set[str]]:
         found: list[tuple[object, ...]] = []
         above = folders[record.path]
         if licensed := licensed_subject(record.path):
-            place = "demo" if is_demo else above[0]
-            found.append((place, licensed[1]) if index.simulated else licensed)
+            found.append((above[0], licensed[1]) if index.simulated else licensed)
         if name := record.subject:
             found += [(above[0], name), (above[0], _folded(name))]
             own = (folder for folder in above if owners[folder] == {name})
             found += [(folder,) for folder in own if _folded(folder.name) == _folded(name)]
         return found
 
-    return {record.path: {_hashed(*fact) for fact in facts(record)} for record in index.records}
+    return {
+        record.path: {_hashed(*fact) for fact in facts(record)} for record in index.every_record
+    }
 
 
 def folder_fingerprints(index: Index) -> dict[Path, set[str]]:
@@ -71,8 +72,8 @@ def folder_fingerprints(index: Index) -> dict[Path, set[str]]:
 
 def _real_folders(index: Index) -> dict[Path, list[Path]]:
     """List the folders above each scan, innermost first, as they are without links."""
-    real = {folder: folder.resolve() for folder in {r.path.parent for r in index.records}}
-    return {r.path: [real[r.path.parent], *real[r.path.parent].parents] for r in index.records}
+    real = {folder: folder.resolve() for folder in {r.path.parent for r in index.every_record}}
+    return {r.path: [real[r.path.parent], *real[r.path.parent].parents] for r in index.every_record}
 
 
 def _folded(name: str) -> str:

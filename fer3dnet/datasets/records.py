@@ -1,49 +1,64 @@
 """What an index says of a dataset, before any scan is read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, PositiveInt
-
-from fer3dnet.core.emotions import EMOTIONS
-from fer3dnet.core.settings import Settings
-
-Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
-
-
-class DataSettings(Settings):
-    """One labelled set. The files in conf/data explain the settings that each kind has."""
-
-    kind: Literal["bu3dfe", "bu4dfe", "bosphorus", "folder", "manifest"]
-    root: Location | None = None
-    neutral: bool = True
-    complete_subjects: bool = False
-    levels: tuple[int, ...] | None = None
-    frames: PositiveInt = 3
-    subject_pattern: str | None = None
-    simulated_subjects: int | None = Field(default=None, ge=1, le=1000)
+from fer3dnet.core.cache import Cache, digest
+from fer3dnet.core.emotions import NEUTRAL, classes_among
+from fer3dnet.core.errors import blaming
+from fer3dnet.scans.read import read_scan, source_files
+from fer3dnet.scans.scan import Scan
 
 
 @dataclass(frozen=True)
 class Record:
-    """A labelled scan file.
+    """A labelled scan.
 
     Attributes:
-        path: The scan.
+        path: Its file, or with `make` only its name.
         subject: Who it shows, or None if the set does not say.
-        emotion: One of the seven classes.
+        label: Its class.
         level: The expression's intensity, or None if it has none.
         landmarks: Its landmark file, if it has one.
+        condition: A pose or occlusion. Such a scan is scored apart, and never trained on.
+        make: Returns the scan, if it has no file of its own.
+        content: With `make`, a text that changes whenever the scan does. Without one, the scan
+            is made and hashed in every run.
     """
 
     path: Path
     subject: str | None
-    emotion: str
+    label: str
     level: int | None = None
     landmarks: Path | None = None
+    condition: str | None = None
+    make: Callable[[], Scan] | None = field(default=None, compare=False)
+    content: str | None = None
+
+    def read(self, landmarks: bool = False, texture: bool = False) -> Scan:
+        """Return the scan, with its landmarks and colour if they are asked for."""
+        if not self.make:
+            return read_scan(self.path, self.landmarks if landmarks else None, texture=texture)
+        with blaming(self.path):
+            scan = self.make()
+        return replace(scan, path=self.path, landmarks=scan.landmarks if landmarks else None)
+
+    def digest(self, cache: Cache) -> str:
+        """Hash the scan's content."""
+        if not self.make:
+            return content_digest(self.path, cache)
+        if self.content:
+            return digest(self.content)
+        scan = self.read()
+        return digest(scan.vertices, scan.triangles)
+
+
+def content_digest(path: Path, cache: Cache) -> str:
+    """Hash a file, with the camera or the buffers that its points depend on."""
+    own, *others = map(cache.file_digest, source_files(path))
+    return digest(own, *others) if others else own
 
 
 @dataclass
@@ -54,52 +69,93 @@ class Index:
         skipped: How many others were passed over, by reason.
         left_out: Those of them that a score should have covered, had their person or their
             class allowed it. Reports name these people and classes.
+        references: Everyone's neutral scans, whether or not neutral is a class.
+        under_conditions: The scans that test robustness, which are not among the `records`.
     """
 
     records: list[Record] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     simulated: bool = False
     left_out: list[Record] = field(default_factory=list)
+    references: list[Record] = field(default_factory=list)
+    under_conditions: list[Record] = field(default_factory=list)
 
     @property
     def subjects(self) -> list[str]:
         """The known subjects, in order."""
         return sorted({record.subject for record in self.records if record.subject})
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The labels that occur, in order."""
+        return classes_among(record.label for record in self.records)
+
+    @property
+    def every_record(self) -> list[Record]:
+        """All the scans that a run may read."""
+        return list(dict.fromkeys(self.records + self.references + self.under_conditions))
+
     def of_subjects(self, subjects: Collection[str]) -> "Index":
         """Return the scans of some subjects."""
         wanted = set(subjects)
-        records, left_out = (
-            [r for r in each if r.subject in wanted] for each in (self.records, self.left_out)
-        )
-        return Index(records, simulated=self.simulated, left_out=left_out)
+        kept = self._changed(lambda each: [r for r in each if r.subject in wanted])
+        return replace(kept, skipped=Counter())
 
-    def of_emotions(
-        self, emotions: Collection[str], reason: str = "of untrained emotions"
-    ) -> "Index":
-        """Return the scans that a classifier of some emotions can be scored on."""
-        return self.leaving_out(lambda r: r.emotion not in emotions, reason)
+    def of_classes(self, classes: Collection[str]) -> "Index":
+        """Return the scans that a classifier can be scored on, labelled as it spells them."""
+        known = {label.casefold(): label for label in classes}
+
+        def respelt(record: Record) -> Record:
+            label = known.get(record.label.casefold(), record.label)
+            return record if label == record.label else replace(record, label=label)
+
+        spelt = self._changed(lambda each: list(map(respelt, each)))
+        return spelt.leaving_out(lambda r: r.label not in classes, "of untrained classes")
 
     def of_complete_subjects(self) -> "Index":
-        """Return the scans of those who show all six emotions."""
+        """Return the scans of those who show every class but neutral."""
         shown: dict[str | None, set[str]] = defaultdict(set)
         for record in self.records:
-            shown[record.subject].add(record.emotion)
-        lacking = {subject for subject, each in shown.items() if set(EMOTIONS[1:]) - each}
-        return self.leaving_out(lambda r: r.subject in lacking, "of subjects who lack an emotion")
+            shown[record.subject].add(record.label)
+        needed = {*self.classes} - {NEUTRAL}
+        lacking = {subject for subject, each in shown.items() if needed - each}
+        return self.leaving_out(lambda r: r.subject in lacking, "of subjects who lack a class")
 
     def leaving_out(self, unwanted: Callable[[Record], bool], reason: str) -> "Index":
         """Drop the scans of some people or classes, and remember them."""
         kept = self.only([record for record in self.records if not unwanted(record)], reason)
-        return replace(kept, left_out=[*self.left_out, *filter(unwanted, self.records)])
+        return replace(
+            kept,
+            left_out=[*self.left_out, *filter(unwanted, self.records)],
+            under_conditions=[r for r in self.under_conditions if not unwanted(r)],
+        )
 
     def only(self, records: list[Record], reason: str) -> "Index":
         """Return some of the records, counting the others under `reason`."""
         skipped = self.skipped + Counter({reason: len(self.records) - len(records)})
         return replace(self, records=records, skipped=skipped)
 
+    def pooled(self, others: Mapping[str, "Index"]) -> "Index":
+        """Join sets. Subjects of the others get their set's name, so no two people share a name."""
+        joined = self._changed(list)
+        for name, index in others.items():
+            for kind in _LISTS:
+                getattr(joined, kind).extend(
+                    replace(record, subject=record.subject and f"{name}/{record.subject}")
+                    for record in getattr(index, kind)
+                )
+            joined.skipped = joined.skipped + index.skipped
+            joined.simulated |= index.simulated
+        return joined.of_classes({c.casefold(): c for c in joined.classes[::-1]}.values())
+
+    def _changed(self, change: Callable[[list[Record]], list[Record]]) -> "Index":
+        return replace(self, **{kind: change(getattr(self, kind)) for kind in _LISTS})  # type: ignore[arg-type]
+
     def __str__(self) -> str:
         people = f"{len(self.subjects)} subjects" if self.subjects else "unnamed subjects"
         kind = "simulated scans" if self.simulated else "scans"
         skipped = "; ".join(f"{count:,} {why}" for why, count in self.skipped.items())
         return f"{len(self.records):,} {kind} of {people}" + (skipped and f" (skipped: {skipped})")
+
+
+_LISTS = ("records", "left_out", "references", "under_conditions")

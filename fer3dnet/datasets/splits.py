@@ -1,6 +1,6 @@
 """Dividing subjects among training, validation and test."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
@@ -9,20 +9,20 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from fer3dnet.core.errors import InputError, blaming
-from fer3dnet.core.settings import Settings
+from fer3dnet.core.settings import Location, Settings
 from fer3dnet.datasets.people import plain_name
-from fer3dnet.datasets.records import Index, Location
+from fer3dnet.datasets.records import Index, Record
 
 
 class SplitSettings(Settings):
     """A protocol. The files in conf/split explain the settings that each kind has."""
 
-    kind: Literal["ratio", "file", "folds", "synthetic"]
+    kind: Literal["ratio", "file", "folds", "synthetic"] = "ratio"
     seed: NonNegativeInt = 0
-    train: float = Field(0.6, gt=0, lt=1)
-    val: float = Field(0.15, gt=0, lt=1)
+    train: float = Field(default=0.6, gt=0, lt=1)
+    val: float = Field(default=0.15, gt=0, lt=1)
     path: Location | None = None
-    folds: int = Field(10, ge=2)
+    folds: int = Field(default=10, ge=2)
     rounds: PositiveInt = 1
     subjects: PositiveInt | None = None
     redraw: bool = False
@@ -66,13 +66,29 @@ def make_splits(index: Index, settings: SplitSettings) -> list[Split]:
         if settings.only >= len(splits):
             raise InputError(f"split.only must be below {len(splits)}, the number of trainings")
         splits = [splits[settings.only]]
+    by_subject = defaultdict(list)
+    for record in index.records:
+        by_subject[record.subject].append(record)
     for split in splits:
         if len(split.train) < 3:
             raise InputError(
                 f"the split leaves {len(split.train)} of {len(subjects)} subjects for training "
                 f"({len(split.val)} validate and {len(split.test)} test), and three are needed"
             )
+        check_trainable([record for name in split.train for record in by_subject[name]])
     return splits
+
+
+def check_trainable(records: Collection[Record]) -> None:
+    """Refuse training scans that do not show two classes, each on three subjects at least."""
+    subjects = Counter(label for label, _ in {(r.label, r.subject) for r in records})
+    if lacking := sorted(label for label, count in subjects.items() if count < 3):
+        raise InputError(
+            f"fewer than three training subjects have a usable scan of {', '.join(lacking)}, and "
+            "mixing needs three. To leave a class out, list the others in data.only"
+        )
+    if len(subjects) < 2:
+        raise InputError("training needs usable scans of at least two classes")
 
 
 def _with_validation(training: list[str], test: list[str], share: float) -> Split:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Indices
 from fer3dnet.core.errors import InputError, blaming
-from fer3dnet.core.files import write_csv
+from fer3dnet.core.files import csv_cell, write_csv
 from fer3dnet.core.migrations import upgraded_predictions
 from fer3dnet.evaluation.intervals import Outcomes, estimate_score
 from fer3dnet.evaluation.metrics import SCORES, calibration_error, confusion_matrix
@@ -58,6 +58,7 @@ def read_answers(folder: Path, classes: Sequence[str]) -> dict[str, list[Answer]
     path = folder / PREDICTIONS
     with blaming(path), path.open(encoding="utf-8-sig", newline="") as file:
         rows = csv.DictReader(file)
+        rows.fieldnames = [csv_cell(name) for name in rows.fieldnames or ()]
         try:
             for row in upgraded_predictions(rows, classes):
                 parts.setdefault(row["part"], []).append(_answer(row, classes))
@@ -72,8 +73,8 @@ def _answer(row: Mapping[str, str], classes: Sequence[str]) -> Answer:
         row["file"],
         row["subject"] or None,
         int(row["level"]) if row["level"] else None,
-        classes[classes.index(row["truth"])],
-        None if failed else classes[classes.index(row["emotion"])],
+        classes[classes.index(csv_cell(row["truth"]))],
+        None if failed else classes[classes.index(csv_cell(row["emotion"]))],
         () if failed else [float(row[name]) for name in classes],
         *(row[name] or None for name in ("error", "content", "fold")),
     )

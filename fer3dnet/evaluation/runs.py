@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fer3dnet.core.parts import TARGET
 from fer3dnet.core.settings import differing_settings, flattened
 from fer3dnet.evaluation.answers import PREDICTIONS, Answer, read_answers
 from fer3dnet.evaluation.results import PARTS
@@ -20,6 +21,7 @@ _REPEATS = (
     *("seed", "split.seed", "split.only", "training.calibrate"),
     *("scans", "subjects", "textures", "weights"),
 )
+_ECHOES = ("loss.", "optimizer.", "scheduler.", "transforms.", "render.vertices")
 _CONDITIONS = ("data.", "pool.", "cross.", "split.", "eval.")
 
 
@@ -93,12 +95,26 @@ def _without_roots(method: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in method.items() if not name.endswith(".root")}
 
 
+def _without_echoes(names: Sequence[str], runs: Sequence[Run]) -> list[str]:
+    """Drop the settings that only repeat another, as `optimizer.lr` does the learning rate."""
+    values = {name: [run.method.get(name) for run in runs] for name in names}
+    sources = [each for name, each in values.items() if not name.startswith(_ECHOES)]
+    return [n for n in names if not n.startswith(_ECHOES) or values[n] not in sources]
+
+
+def _as_override(name: str, value: Any) -> str:
+    """Write a setting, and a part by its class alone, as in `model=Compact`."""
+    if name.endswith(TARGET):
+        return f"{name.removesuffix(f'.{TARGET}')}={value.rpartition('.')[2]}"
+    return f"{name}={value}"
+
+
 def _name(run: Run, methods: Sequence[Run]) -> str:
     alike = [other for other in methods if other.label == run.label]
-    within = differing_settings([other.method for other in alike])
+    within = _without_echoes(differing_settings([other.method for other in alike]), alike)
     one_set = all(other.settings["scans"] == run.settings["scans"] for other in methods)
     words = [
-        f"{name}={value}"
+        _as_override(name, value)
         for name, value in (_without_roots(run.method) if one_set else run.method).items()
         if name in within
         or (

@@ -1,1 +1,1 @@
-"""The checkpoint format and the predictor."""
+"""Using a trained recogniser."""

@@ -1,7 +1,7 @@
 """A trained baseline, and its place in a checkpoint."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,19 +18,21 @@ from fer3dnet.baseline.fusion import Method, needs_texture
 from fer3dnet.baseline.photograph import frontal_photograph
 from fer3dnet.baseline.svm import Svm, Tuning
 from fer3dnet.core.arrays import Array, Floats
-from fer3dnet.inference.checkpoint import (
+from fer3dnet.core.errors import InputError
+from fer3dnet.inference.predictor import Predictor
+from fer3dnet.inference.recogniser import Recogniser
+from fer3dnet.scans.scan import Scan
+from fer3dnet.training.checkpoint import (
     BASELINE,
     FORMAT_VERSION,
     SECTION,
+    WEIGHT_PREFIX,
     WEIGHTS,
     as_arrays,
     as_tensors,
     trained_network,
     write_checkpoint,
 )
-from fer3dnet.inference.predictor import Predictor
-from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.scans.scan import Scan
 
 Described = Mapping[str, Array]
 
@@ -49,13 +51,15 @@ class Baseline(Predictor[Described]):
         network: Recogniser | None,
         provenance: dict[str, Any],
     ) -> None:
-        """The `provenance` is plain values that say how it was trained, and on whom."""
         textures = bool(describer.cascade) or needs_texture(classifier.method.descriptors)
-        super().__init__(classes, landmark_net, textures)
+        if network and network.textures and not textures:
+            raise InputError("baseline.network looks at colour, so the baseline must read it too")
+        super().__init__(classes, landmark_net, provenance, textures)
         self.describer, self.classifier, self.network = describer, classifier, network
-        self.provenance = provenance
 
-    def input_of(self, scan: Scan, surface: Surface) -> Described:
+    def input_of(
+        self, scan: Scan, surface: Surface, reference: Described | None = None
+    ) -> Described:
         """Return a registered scan's descriptors, and the network's `image` of it."""
         found = self.describer(Face(surface, frontal_photograph(scan, surface)))
         return found | ({"image": self.network.input_of(scan, surface)} if self.network else {})
@@ -84,7 +88,10 @@ class Baseline(Predictor[Described]):
                 for joined, each in classifier.machines.items()
             },
             "network": network
-            and {SECTION: network.description.plain(), WEIGHTS: network.network.state_dict()},
+            and {
+                SECTION: network.description.plain(),
+                WEIGHTS: network.model.state_dict(prefix=WEIGHT_PREFIX),
+            },
         }
         section = {
             "format_version": FORMAT_VERSION,
@@ -95,7 +102,9 @@ class Baseline(Predictor[Described]):
         write_checkpoint(path, {SECTION: section})
 
 
-def stored_baseline(content: dict[str, Any], device: torch.device) -> Baseline:
+def stored_baseline(
+    content: dict[str, Any], device: torch.device, trust: Collection[str]
+) -> Baseline:
     """Rebuild a baseline from a checkpoint's content."""
     section = content[SECTION]
     stored = section[BASELINE]
@@ -111,6 +120,6 @@ def stored_baseline(content: dict[str, Any], device: torch.device) -> Baseline:
         stored_landmark_net(stored["landmark_net"]),
         Describer(cascade),
         Classifier(method, machines, vectors, np.array(stored["temperatures"])),
-        stored["network"] and Recogniser(*trained_network(stored["network"]), device),
+        stored["network"] and Recogniser(*trained_network(stored["network"], trust), device),
         section["provenance"],
     )

@@ -3,29 +3,25 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from fer3dnet.align.views import channel_names, view_settings
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
+from fer3dnet.core.parts import config_of
 from fer3dnet.inference.recogniser import Recogniser
 
-FORMAT_VERSION = 1
-_INPUTS = {
-    "frontal": "float32 (batch, 3, size, size) in [0, 1], of a posed face in mm",
-    "maps": "float32 (batch, 7, size, size / 2), as fer3dnet render --checkpoint writes them",
-}
+FORMAT_VERSION = 2
 
 
 def export_onnx(recogniser: Recogniser, path: Path) -> Path:
     """Write a graph from images to probabilities, and return the path of the settings beside it."""
     if not find_spec("onnxscript"):
         raise InputError('export needs the onnx extra: run pip install ".[onnx]" in the project')
-    view = recogniser.description.view
-    render = view_settings(view)
+    encoder = recogniser.encoder
     program = torch.onnx.export(
         recogniser.calibrated,
-        (torch.zeros(2, *render.shape, device=recogniser.device),),
+        (torch.zeros(2, *encoder.input_shape, device=recogniser.device),),
         input_names=["images"],
         output_names=["probabilities"],
         dynamic_shapes=({0: "batch"},),
@@ -38,9 +34,9 @@ def export_onnx(recogniser: Recogniser, path: Path) -> Path:
     settings = {
         "format_version": FORMAT_VERSION,
         "classes": recogniser.classes,
-        "channels": channel_names(view),
-        "input": _INPUTS[render.kind],
-        "render": render.model_dump(),
+        "channels": list(encoder.preview(np.zeros(encoder.shape, np.float32))),
+        "input": f"float32 {('batch', *encoder.input_shape)}, from fer3dnet render --checkpoint",
+        "render": config_of(encoder),
     }
     write_json(beside := path.with_name(f"{path.name}.json"), settings)
     return beside

@@ -1,75 +1,91 @@
-"""Image classifiers from torchvision and timm."""
+"""Image classifiers from timm and torchvision."""
 
 from importlib.util import find_spec
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.settings import Settings
-from fer3dnet.models.network import Network, Shape
+from fer3dnet.core.parts import part
+from fer3dnet.models.layers import image_shape
 
 
-class BackboneSettings(Settings):
-    """conf/model/timm.yaml explains each setting."""
+@part
+class Backbone(nn.Module):
+    """Resizes the input, and hands it to a library's network.
 
-    kind: Literal["timm", "torchvision"]
+    Attributes:
+        name: The network's name in the library.
+        pretrained: Whether to start from its published weights, which are downloaded once.
+        pixels: The input is resized to this many a side.
+        channels: `all` widens the first convolution to take every channel, and `mixed` has a
+            learnt 1 x 1 convolution mix them down to three.
+    """
+
+    input_shape: tuple[int, ...]
+    num_classes: int
+    library: Literal["timm", "torchvision"] = "timm"
     # No prefix such as hf-hub:, with which opening a checkpoint would fetch a stranger's file.
-    name: str = Field(pattern=r"^[\w.]+$")
-    pretrained: bool
-    pixels: int = Field(ge=16, le=1024)
+    name: str = Field(default="resnet18.a1_in1k", pattern=r"^[\w.]+$")
+    pretrained: bool = True
+    pixels: int = Field(default=64, ge=16, le=1024)
+    channels: Literal["all", "mixed"] = "all"
 
-
-class Backbone(Network):
-    """Mixes the channels down to three, resizes them, and hands them to a library's network."""
-
-    def __init__(
-        self, settings: BackboneSettings, shape: Shape, classes: int, download: bool
-    ) -> None:
-        """With `download`, fetch the ImageNet weights if the settings ask for them."""
-        super().__init__(shape)
-        self.stem = nn.Sequential(
-            nn.Conv2d(shape[0], 3, 1, bias=False),
-            nn.BatchNorm2d(3),
-            nn.Upsample((settings.pixels,) * 2, mode="bilinear"),
-        )
-        if not find_spec(settings.kind):
+    def __post_init__(self) -> None:
+        nn.Module.__init__(self)
+        count = image_shape(self.input_shape)[0]
+        mix = [nn.Conv2d(count, 3, 1, bias=False), nn.BatchNorm2d(3)] * (self.channels == "mixed")
+        self.stem = nn.Sequential(*mix, nn.Upsample((self.pixels,) * 2, mode="bilinear"))
+        if not find_spec(self.library):
             raise InputError(
-                f'model={settings.kind} needs an extra: run pip install ".[backbones]" '
-                "in the project"
+                f'model={self.library} needs an extra: pip install ".[backbones]" in the project'
             )
-        build = _from_timm if settings.kind == "timm" else _from_torchvision
         try:
-            self.body = build(settings.name, settings.pretrained and download, classes)
+            self.body = self._from_timm() if self.library == "timm" else self._from_torchvision()
+            if not mix:
+                _widen(self.body, count)
             with torch.no_grad():
-                self.body.eval()(torch.zeros(1, 3, settings.pixels, settings.pixels))
+                self.eval()(torch.zeros(1, *self.input_shape))
         except Exception as error:  # Names, downloads and sizes each fail in the library's own way.
             cause = str(error).partition("\n")[0]
-            raise InputError(f"{settings.kind} cannot supply {settings.name}: {cause}") from None
-        self.train()
+            raise InputError(f"{self.library} cannot supply {self.name}: {cause}") from None
+        self.train().to(memory_format=torch.channels_last)
 
-    def members(self, centred: Tensor) -> list[Tensor]:
-        """Return the logits, without any auxiliary ones."""
-        logits = self.body(self.stem(centred))
-        return [logits if isinstance(logits, Tensor) else logits[0]]
+    def forward(self, images: Tensor) -> Tensor:
+        """Return the (B, classes) logits, without any auxiliary ones."""
+        logits = self.body(self.stem(images.contiguous(memory_format=torch.channels_last)))
+        return logits if isinstance(logits, Tensor) else logits[0]
+
+    def _from_timm(self) -> nn.Module:
+        import timm
+
+        config: Any = timm.get_pretrained_cfg(self.name)
+        # A transformer's position embeddings are resampled to the input's size.
+        size: dict[str, Any] = {"img_size": self.pixels} if config.fixed_input_size else {}
+        return timm.create_model(self.name, self.pretrained, num_classes=self.num_classes, **size)
+
+    def _from_torchvision(self) -> nn.Module:
+        from torchvision import models
+
+        # Some builders change the layout when they are given weights, so those are loaded after.
+        network = models.get_model(self.name, num_classes=self.num_classes)
+        if self.pretrained:
+            own = network.state_dict()
+            known = models.get_model(self.name, weights="DEFAULT").state_dict()
+            network.load_state_dict(
+                own | {k: v for k, v in known.items() if v.shape == own[k].shape}
+            )
+        return network
 
 
-def _from_timm(name: str, pretrained: bool, classes: int) -> nn.Module:
-    import timm
+def _widen(body: nn.Module, channels: int) -> None:
+    """Give the first convolution more channels, each with its filters' response to grey.
 
-    return timm.create_model(name, pretrained, num_classes=classes)
-
-
-def _from_torchvision(name: str, pretrained: bool, classes: int) -> nn.Module:
-    from torchvision import models
-
-    # Some builders change the layout when they are given weights, so those are loaded afterwards.
-    network = models.get_model(name, num_classes=classes)
-    if pretrained:
-        own, known = network.state_dict(), models.get_model(name, weights="DEFAULT").state_dict()
-        network.load_state_dict(
-            own | {key: value for key, value in known.items() if value.shape == own[key].shape}
-        )
-    return network
+    Each filter gets a random mix of the channels, so that the filters start out seeing them all.
+    """
+    first = next(layer for layer in body.modules() if isinstance(layer, nn.Conv2d))
+    mixes = nn.functional.normalize(torch.randn(first.out_channels, channels, 1, 1))
+    first.weight = nn.Parameter(first.weight.detach().sum(1, keepdim=True) * mixes)
+    first.in_channels = channels

@@ -1,93 +1,62 @@
-"""VGG-16 with large kernels in its first layers."""
-
-from typing import Literal
+"""VGG-16 (Simonyan and Zisserman 2015) with large kernels in its first layers (Khan and Gilani)."""
 
 import torch
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.settings import Settings
-from fer3dnet.models.network import Network, Shape
+from fer3dnet.core.parts import part
+from fer3dnet.models.layers import ConvNet, Dropout, KernelSize, LayerCount, image_shape
 
 # The channels of each convolution, at full width. A 2 x 2 max pool ends each stage.
 STAGES = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
 
 
-class LayerSettings(Settings):
-    """What our own networks share. conf/model explains each setting."""
-
-    kernel_size: int = Field(ge=1, le=31)
-    large_layers: int = Field(ge=0, le=13)
-    width: float = Field(gt=0, le=4)
-    hidden: PositiveInt
-    batch_norm: bool
-    dropout: float = Field(ge=0, lt=1)
-
-    @field_validator("kernel_size")
-    @classmethod
-    def _odd(cls, size: int) -> int:
-        if size % 2 == 0:
-            raise ValueError("it must be odd, so that the kernel has a centre")
-        return size
-
-
-class VggSettings(LayerSettings):
-    """The paper's network."""
-
-    kind: Literal["vgg"] = "vgg"
-
-
-def convolution(
-    settings: LayerSettings, depth: int, before: int, full_width: int, stride: int = 1
-) -> tuple[nn.Sequential, int]:
-    """Return the layers of the convolution at some depth, and how many channels they give."""
-    kernel = settings.kernel_size if depth < settings.large_layers else 3
-    after = max(1, round(full_width * settings.width))
-    norm = [nn.BatchNorm2d(after)] if settings.batch_norm else []
-    layer = nn.Conv2d(before, after, kernel, stride, kernel // 2)
-    return nn.Sequential(layer, *norm, nn.ReLU(inplace=True)), after
-
-
-class Vgg(Network):
+@part
+class VGG(ConvNet):
     """Thirteen convolutions and three dense layers."""
 
-    def __init__(self, settings: VggSettings, shape: Shape, classes: int) -> None:
-        super().__init__(shape)
-        channels, rows, cols = shape
+    kernel_size: KernelSize = 7
+    large_layers: LayerCount = 2
+    hidden: PositiveInt = 256
+    batch_norm: bool = False
+    dropout: Dropout = 0.5
+
+    def __post_init__(self) -> None:
+        nn.Module.__init__(self)
+        channels, rows, cols = image_shape(self.input_shape)
         if cols < 2 ** len(STAGES):
             least = 2 ** len(STAGES) * rows // cols
             raise InputError(f"render.size must be at least {least} for this network")
         self.features, depth = nn.Sequential(), 0
         for stage in STAGES:
             for full_width in stage:
-                layers, channels = convolution(settings, depth, channels, full_width)
+                layers, channels = self.convolution(depth, channels, full_width)
                 self.features.extend(layers)
                 depth += 1
             self.features.append(nn.MaxPool2d(2))
             rows, cols = rows // 2, cols // 2
         self.head = nn.Sequential(nn.Flatten())
-        for before in (channels * rows * cols, settings.hidden):
-            self.head.extend(
-                [nn.Linear(before, settings.hidden), nn.ReLU(), nn.Dropout(settings.dropout)]
-            )
-        self.head.append(nn.Linear(settings.hidden, classes))
+        for before in (channels * rows * cols, self.hidden):
+            self.head.extend([nn.Linear(before, self.hidden), nn.ReLU(), nn.Dropout(self.dropout)])
+        self.head.append(nn.Linear(self.hidden, self.num_classes))
+        self._initialise()
+        self.to(memory_format=torch.channels_last)
 
-    def members(self, centred: Tensor) -> list[Tensor]:
-        """Return the logits."""
-        return [self.head(self.features(centred))]
+    def forward(self, images: Tensor) -> Tensor:
+        """Return the (B, classes) logits."""
+        return self.head(self.features(images.contiguous(memory_format=torch.channels_last)))
 
     @torch.no_grad()
-    def initialise(self, images: Tensor) -> None:
-        """Prepare to train from scratch, given a sample of training images."""
-        super().initialise(images)
+    def _initialise(self) -> None:
         layers = [layer for layer in self.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
         for layer in layers:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
             assert layer.bias is not None
             layer.bias.zero_()
         # Thirteen random layers without batch norm blur faces into one. Starting each near the
-        # identity lets the network begin shallow and deepen as it learns.
+        # identity lets the network begin shallow and deepen as it learns. 0.3² + 0.8² keeps
+        # about the variance that ReLU lets through, and small first logits keep the loss sane.
         for layer in layers[1:-3]:
             after, before, size, _ = layer.weight.shape
             outputs = torch.arange(after)

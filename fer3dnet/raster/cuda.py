@@ -1,4 +1,4 @@
-"""Mixing and rendering on an NVIDIA GPU, from the same pieces as the CPU's renderer."""
+"""Rendering on an NVIDIA GPU, from the same pieces as the CPU's renderer."""
 
 import math
 from typing import Any
@@ -26,37 +26,25 @@ def check_gpu(renderer: Renderer, device: torch.device) -> None:
         raise InputError("training.render_on_gpu needs an NVIDIA GPU and the cuda extra")
 
 
-class CudaMixer:
-    """Keeps real faces on a device, and renders the means of their trios there."""
+class CudaRenderer:
+    """Renders meshes that share their triangles, on the device where they are."""
 
-    def __init__(
-        self, faces: Floats, triangles: Indices, renderer: Renderer, device: torch.device
-    ) -> None:
+    def __init__(self, renderer: Renderer, triangles: Indices) -> None:
         self.renderer = renderer
-        self.faces, self.triangles, self.mask, self.ranges = (
-            torch.tensor(array, device=device)
-            for array in (faces, triangles, renderer.masks[0], renderer.fixed_ranges)
+        self.constants = list(
+            map(torch.tensor, (triangles, renderer.masks[0], renderer.fixed_ranges))
         )
 
-    def __call__(self, trios: Tensor) -> Tensor:
-        """Return the (B, 3, size, size) images of (B, 3) face numbers, without waiting for them."""
-        renderer, count, side = self.renderer, len(trios), self.renderer.size + 1
-        pixels = self.faces.new_empty(count, *self.faces.shape[1:])
-        pyramids = self.faces.new_empty(count, 1 + (side - 1).bit_length(), side, side)
-        images = self.faces.new_empty(count, 3, renderer.size, renderer.size)
-        tensors = (
-            self.faces,
-            trios,
-            self.triangles,
-            self.mask,
-            self.ranges,
-            pixels,
-            pyramids,
-            images,
-        )
-        if self.faces.is_cuda:
-            cuda.select_device(self.faces.device.index)
-            stream = cuda.external_stream(torch.cuda.current_stream(self.faces.device).cuda_stream)
+    def __call__(self, meshes: Tensor) -> Tensor:
+        """Return the (B, 3, size, size) images of (B, P, 3) mm, without waiting for them."""
+        renderer, count, side = self.renderer, len(meshes), self.renderer.size + 1
+        self.constants = [tensor.to(meshes.device) for tensor in self.constants]
+        pyramids = meshes.new_empty(count, 1 + (side - 1).bit_length(), side, side)
+        images = meshes.new_empty(count, 3, renderer.size, renderer.size)
+        tensors = meshes, *self.constants, torch.empty_like(meshes), pyramids, images
+        if meshes.is_cuda:
+            cuda.select_device(meshes.device.index)
+            stream = cuda.external_stream(torch.cuda.current_stream(meshes.device).cuda_stream)
             launch = _render[count, THREADS, stream]
             arrays = [cuda.as_cuda_array(tensor, sync=False) for tensor in tensors]
         else:
@@ -75,13 +63,11 @@ _halved, _enlarged = device_function(halved), device_function(enlarged)
 
 
 @device_function
-def _mix(faces: Floats, trio: Indices, pixel_mm: float, middle: float, pixels: Floats) -> None:
+def _project(mesh: Floats, pixel_mm: float, middle: float, pixels: Floats) -> None:
     for at in range(cuda.threadIdx.x, len(pixels), cuda.blockDim.x):
-        for axis in range(3):
-            total = faces[trio[0], at, axis] + faces[trio[1], at, axis] + faces[trio[2], at, axis]
-            pixels[at, axis] = total / float32(3)
-        pixels[at, 0] = middle + pixels[at, 0] / pixel_mm
-        pixels[at, 1] = middle - pixels[at, 1] / pixel_mm
+        pixels[at, 0] = middle + mesh[at, 0] / pixel_mm
+        pixels[at, 1] = middle - mesh[at, 1] / pixel_mm
+        pixels[at, 2] = mesh[at, 2]
     cuda.syncthreads()
 
 
@@ -148,8 +134,7 @@ def _normalise(channel: Floats, mask: Array, bounds: Floats, measured: bool) -> 
 
 
 def _render_image(
-    faces: Floats,
-    trios: Indices,
+    meshes: Floats,
     triangles: Indices,
     mask: Array,
     ranges: Floats,
@@ -164,7 +149,7 @@ def _render_image(
     """One block of threads makes one image."""
     number, size = cuda.blockIdx.x, len(mask)
     depth, image = pyramids[number, 0], images[number]
-    _mix(faces, trios[number], pixel_mm, float32(size / 2), pixels[number])
+    _project(meshes[number], pixel_mm, float32(size / 2), pixels[number])
     _draw(pixels[number], triangles, pixel_mm, radius_mm, depth)
     _fill_holes(pyramids[number])
     for at in range(cuda.threadIdx.x, size * size, cuda.blockDim.x):

@@ -40,7 +40,6 @@ class Renderer(Settings):
         smoothness: For `gridfit`, the weight of bending against misfit.
     """
 
-    kind: Literal["frontal"] = "frontal"
     size: int = Field(default=224, ge=8, le=2048)
     field_mm: PositiveFloat = 168
     angles: Literal["polar", "seamless"] = "polar"

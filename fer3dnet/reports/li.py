@@ -9,7 +9,6 @@ from fer3dnet.baseline.descriptors import Face
 from fer3dnet.baseline.fusion import TITLES, Descriptor, Method
 from fer3dnet.baseline.methods import FUSIONS_OF_ALL, SUMMARISED, TABLES
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.evaluation.metrics import accuracy
 from fer3dnet.raster.zbuffer import filled
 from fer3dnet.reports.pictures import picture_grid, png, show
 from fer3dnet.reports.tables import Table, as_markdown
@@ -29,18 +28,20 @@ def li_tables(
         rows = [
             [name, *(f"{s:.2f}" for s in row)] for name, row in zip(classes, shares, strict=True)
         ]
-        return [[f"{method} ({100 * accuracy(counts):.2f})", *columns], *rows]
+        return [[f"{method} ({_accuracy(counts)})", *columns], *rows]
 
     tables = {
         title: [matrix(method) for method in methods if method in confusions]
         for title, methods in TABLES.items()
     }
-    scores = [
-        [str(m), f"{100 * accuracy(confusions[m]):.2f}"] for m in SUMMARISED if m in confusions
-    ]
+    scores = [[str(m), _accuracy(confusions[m])] for m in SUMMARISED if m in confusions]
     whole = [matrix(method) for method in FUSIONS_OF_ALL if method in confusions]
     tables["Table 7: summary"] = [[["Method", "Accuracy, %"], *scores], *whole]
     return {title: each for title, each in tables.items() if each}
+
+
+def _accuracy(confusion: Indices) -> str:
+    return f"{100 * np.trace(confusion) / confusion.sum():.2f}"
 
 
 def tables_page(tables: Mapping[str, Sequence[Table]], notes: Sequence[str]) -> str:

@@ -1,124 +1,110 @@
 """Faces that vary as much as real ones: new identities, with expressions at new strengths."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
-
 import numpy as np
+import torch
 from pydantic import Field, NonNegativeFloat
+from torch import Tensor
 
-from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.core.emotions import emotions_among
-from fer3dnet.core.settings import Settings
-from fer3dnet.synthesis.blending import Blender
+from fer3dnet.core.arrays import Indices
+from fer3dnet.core.blending import pick_blends, regional_blends, weighted_sums
+from fer3dnet.core.emotions import NEUTRAL
+from fer3dnet.core.faces import Batch, TrainingFaces
+from fer3dnet.core.parts import part
 
-TERMS = 6
-# How far a region reaches. On a mesh, a quick change of weight would itself raise a bump.
-MAP_REGION_MM, MESH_REGION_MM = 12, 45
-
-
-class WideSettings(Settings):
-    """How faces are mixed. conf/synthesis/wide.yaml explains each setting."""
-
-    kind: Literal["wide"] = "wide"
-    vertices: int = Field(ge=1000, le=60_000)
-    identity: NonNegativeFloat
-    own_acting: NonNegativeFloat
-    any_acting: NonNegativeFloat
-    weakest_mm: NonNegativeFloat
-    strongest: float = Field(ge=1, le=4)
-    regional: float = Field(ge=0, le=1)
+# A face takes two blends of each kind, and so six people. More gave no more accuracy.
+TERMS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class WideSet:
-    """Splits each real face into its emotion's mean, an identity and a way of acting.
+@part
+class WideMixing:
+    """Mixes faces with the variance of real ones, where a mean of three has only a third of it.
+
+    Each real face is split as F = M_c + I_p + A: the mean of its class c, the identity of its
+    person p, and what is left, their way of acting. With R the mean neutral face, a new face is
+
+        R + s (M_c - R + own_acting A_j) + min(s, 1) any_acting blend(A) + identity blend(I)
+
+    where j is a random face of class c, s is a uniformly random strength, and `blend` is a random
+    sum that keeps the variance (`regional_blends`). A neutral face has no blend(A). This is a
+    linear model of identity and expression as in Blanz and Vetter (1999), drawn from the training
+    faces themselves. The defaults scored best on the benchmark's development set.
 
     Attributes:
-        faces: (N, P, C) real faces in correspondence: vertices, or maps. Both begin with mm
-            along x, y and z.
-        places: (P, 2) mm, where on the mean face each value lies.
-        subjects: The subject of each real face.
-        emotions: The emotion of each.
-        settings: How widely to mix.
-        region_mm: How far apart two places may still take after the same people.
+        identity: The standard deviation of new identities, against that of real ones.
+        own_acting: How much is kept of one subject's way of acting the class.
+        any_acting: The standard deviation of a blend of everyone's ways of acting any class.
+        weakest_mm: Expressions are weakened until, on average, they move the skin this far.
+        strongest: And are strengthened up to this factor.
+        regional: The share of each blend's variance that differs over the face.
     """
 
-    faces: Floats
-    places: Floats
-    subjects: tuple[str, ...]
-    emotions: tuple[str, ...]
-    settings: WideSettings
-    region_mm: float = MESH_REGION_MM
+    identity: NonNegativeFloat = 1.0
+    own_acting: NonNegativeFloat = 0.5
+    any_acting: NonNegativeFloat = 0.85
+    weakest_mm: NonNegativeFloat = 1.0
+    strongest: float = Field(default=1.4, ge=1, le=4)
+    regional: float = Field(default=0.3, ge=0, le=1)
 
-    @cached_property
-    def classes(self) -> tuple[str, ...]:
-        """The emotions that occur, in the usual order."""
-        return emotions_among(self.emotions)
+    def fit(self, faces: TrainingFaces) -> None:
+        """Split the faces, and stack all that new ones are sums of in one table."""
+        self.faces, self._has_neutral = faces, faces.classes[0] == NEUTRAL
+        means, identities, acting, owners = _decomposed(faces)
+        rest = means[:1] if self._has_neutral else means.mean(0, keepdim=True)
+        self._weakest = self._least_strength(means)
+        any_acting, actors = regional_blends(acting, faces, self.regional, TERMS, 1)
+        any_identity, people = regional_blends(identities, faces, self.regional, TERMS, 2)
+        parts = rest, means - rest, acting, any_acting, any_identity
+        self._table, self._starts = torch.cat(parts), np.cumsum(list(map(len, parts))).tolist()
+        self._actors, self._people = actors, owners[people]
 
-    def mixed(self, seed: int, first: int, count: int) -> tuple[Floats, Indices]:
-        """Return (count, P, C) new faces and their classes, which take turns."""
-        rng, settings = np.random.default_rng([seed, first]), self.settings
-        means, identities, acting = self._parts
-        labels = (first + np.arange(count)) % len(self.classes)
-        has_neutral = self.classes[0] == "neutral"
-        rest = means[0] if has_neutral else means.mean(0)
-        actors = self._by_class[labels, rng.integers(self._counts[labels])]
-        strengths = rng.uniform(self._weakest, settings.strongest, (count, 1, 1)).astype(np.float32)
-
-        faces = np.zeros((count, *rest.shape), np.float32)
-        self._blender.add(faces, acting, settings.any_acting, TERMS, rng)
+    def __call__(self, batch: Batch) -> Batch:
+        """Mix a face of each label, in one pass over memory."""
+        labels, random = batch["label"], batch["random"]
+        own = self.faces.choose(labels, random)[:, None]
+        strength = random.uniform(1, low=self._weakest, high=self.strongest)
+        acts, act_weights = pick_blends(len(self._actors), random)
+        looks, look_weights = pick_blends(len(self._people), random)
         # Weak expressions differ less from one another, and a neutral face acts nothing.
-        faces *= np.minimum(strengths, 1) * (labels >= has_neutral)[:, None, None]
-        faces += strengths * ((means - rest)[labels] + settings.own_acting * acting[actors]) + rest
-        self._blender.add(faces, identities, settings.identity, TERMS, rng)
-        return faces, labels
+        acted = (
+            self.any_acting * strength.clamp(max=1) * (labels >= int(self._has_neutral))[:, None]
+        )
+        chosen = labels[:, None], own, acts, looks
+        rows = [0 * own, *(each + start for each, start in zip(chosen, self._starts, strict=False))]
+        weights = [
+            torch.ones_like(strength), strength, self.own_acting * strength,
+            acted * act_weights, self.identity * look_weights,
+        ]  # fmt: skip
+        sources = own, self._actors[acts].flatten(1), self._people[looks].flatten(1)
+        mixed = weighted_sums(self._table, torch.cat(rows, 1), torch.cat(weights, 1))
+        return batch | {"input": mixed, "sources": torch.cat(sources, 1)}
 
-    @cached_property
-    def _weakest(self) -> float:
-        """The least strength. Set in mm, it does not depend on how boldly these people acted."""
-        if self.classes[0] != "neutral":  # Faces can then only be drawn toward their common mean.
-            return 1 / self.settings.strongest
-        means = self._parts[0][..., :3]
-        moved_mm = np.sqrt(np.square(means[1:] - means[0]).sum(2).mean(1)).mean()
-        return min(1, self.settings.weakest_mm / max(float(moved_mm), 1e-6))
-
-    @cached_property
-    def _blender(self) -> Blender:
-        return Blender(self.places, self.faces.shape[2], self.region_mm, self.settings.regional)
-
-    @cached_property
-    def _labels(self) -> Indices:
-        return np.array([self.classes.index(emotion) for emotion in self.emotions])
-
-    @cached_property
-    def _counts(self) -> Indices:
-        return np.bincount(self._labels)
-
-    @cached_property
-    def _by_class(self) -> Indices:
-        """The faces of each class, repeated to one length."""
-        members = (np.flatnonzero(self._labels == label) for label in range(len(self.classes)))
-        return np.array([np.resize(faces, self._counts.max()) for faces in members])
-
-    @cached_property
-    def _parts(self) -> tuple[Floats, Floats, Floats]:
-        """The mean of each class, the identity of each subject and the acting of each face.
-
-        Acting is measured from the mean of all a subject's scans, since their neutral scan would
-        put its own noise into all of it. Identity is their neutral face, if they have one.
-        """
-        people = np.unique(self.subjects, return_inverse=True)[1]
-        means = _means(self.faces, self._labels)
-        rest = self.faces - means[self._labels]
-        identities = _means(rest, people)
-        rest -= identities[people]
-        neutral = np.array(self.emotions) == "neutral"
-        posed, owners = np.unique(people[neutral], return_inverse=True)
-        if len(posed):
-            identities[posed] += _means(rest[neutral], owners)
-        return means, identities, rest
+    def _least_strength(self, means: Tensor) -> float:
+        """Set in mm, it does not depend on how boldly these people acted."""
+        if not self._has_neutral:  # Faces can then only be drawn toward their common mean.
+            return 1 / self.strongest
+        moves = (means[1:] - means[0])[:, :3]  # Our fields all begin with x, y and z.
+        moved_mm = moves.square().sum(1).reshape(len(moves), -1).mean(1).sqrt().mean().item()
+        return min(1, self.weakest_mm / max(moved_mm, 1e-6))
 
 
-def _means(faces: Floats, groups: Indices) -> Floats:
-    return np.array([faces[groups == group].mean(0) for group in range(groups.max() + 1)])
+def _decomposed(faces: TrainingFaces) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return each class's mean, each subject's identity, each face's acting, and a face of each.
+
+    Acting is measured from the mean of all a subject's scans, since their neutral scan would put
+    its own noise into all of it. Identity is their neutral face, if they have one.
+    """
+    _, firsts, people = np.unique(faces.subjects, return_index=True, return_inverse=True)
+    means = _means(faces, faces.values, faces.labels, len(faces.classes))
+    acting = faces.values - means[faces.tensor(faces.labels)]
+    identities = _means(faces, acting, people, len(firsts))
+    acting -= identities[faces.tensor(people)]
+    neutral = np.flatnonzero(np.array(faces.classes)[faces.labels] == NEUTRAL)
+    identities += _means(faces, acting[faces.tensor(neutral)], people[neutral], len(firsts))
+    return means, identities, acting, faces.tensor(firsts)
+
+
+def _means(faces: TrainingFaces, values: Tensor, groups: Indices, count: int) -> Tensor:
+    """Return the mean of each of `count` groups, or 0 for one that is empty."""
+    sums = values.new_zeros(count, *values.shape[1:]).index_add_(0, faces.tensor(groups), values)
+    sizes = np.bincount(groups, minlength=count).clip(1).astype(float)
+    return sums / faces.tensor(sizes.reshape(-1, *[1] * (values.ndim - 1)))

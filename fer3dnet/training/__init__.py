@@ -1,1 +1,1 @@
-"""The Lightning data module and module."""
+"""From datasets and parts to a trained, stored network."""

@@ -1,81 +1,95 @@
-"""One Weights & Biases run for each training."""
+"""A run's loggers."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from pydantic import ConfigDict, validate_call
 from pytorch_lightning.loggers import Logger, WandbLogger
 
 from fer3dnet.core.errors import InputError
-from fer3dnet.evaluation.results import Result
-from fer3dnet.training.settings import LoggerSettings
+from fer3dnet.core.parts import build_all
 
 
-class Tracker:
-    """Sends numbers to a W&B run, or nowhere if `run` is None."""
+class WeightsAndBiases(WandbLogger):
+    """One W&B run for each training, which stays on this machine unless `mode` is `online`."""
 
-    def __init__(self, run: Any, images: bool) -> None:
-        self.run, self.images = run, images
-
-    def loggers(self) -> list[Logger]:
-        """Return what Lightning should log its curves to."""
-        return [WandbLogger(experiment=self.run)] if self.run else []
-
-    def log_results(self, results: dict[str, Result], picture: Path) -> None:
-        """Log the scores and confusion matrices, and the picture of faces only if asked to."""
-        if not self.run:
-            return
+    @validate_call(config=ConfigDict(extra="forbid"))
+    def __init__(
+        self,
+        save_dir: str,
+        mode: Literal["offline", "online", "disabled"] = "offline",
+        project: str = "fer3dnet",
+        entity: str | None = None,
+        group: str | None = None,
+        images: bool = False,
+        resume: bool = False,
+    ) -> None:
+        """Open a run, or with `resume` the folder's latest. Only with `images` is a face sent."""
+        os.environ["WANDB_ERROR_REPORTING"] = "false"  # Offline, it would still call its makers.
         import wandb
 
-        for part, result in results.items():
-            scores = {k: v for k, v in result.metrics.items() if isinstance(v, int | float)}
-            matrix = wandb.plot.confusion_matrix(
-                y_true=result.cases.labels.tolist(),
-                preds=result.probabilities.argmax(1).tolist(),
-                class_names=result.classes,
+        earlier = _latest_id(Path(save_dir)) if resume else None
+        try:
+            run = wandb.init(
+                project=project,
+                entity=entity,
+                group=group,
+                name=Path(save_dir).name,
+                id=earlier,
+                resume="allow" if earlier else None,
+                dir=save_dir,
+                mode=mode,
+                settings=wandb.Settings(quiet=True, silent=mode != "online", console="off"),
             )
-            self.run.log(
-                {f"{part}/{name}": v for name, v in {**scores, "confusion": matrix}.items()}
-            )
-        if self.images:
-            self.run.log({"trios": wandb.Image(str(picture))})
+        except wandb.Error as error:
+            raise InputError(f"Weights & Biases could not start: {error}") from None
+        super().__init__(experiment=run)
+        self.images = images
+
+    def log_history(self, history: Sequence[Mapping[str, Any]]) -> None:
+        """W&B cannot append to an offline run, so a resumed one's new files get the old curves."""
+        for epoch in history if self.experiment.offline else ():
+            scores = {**epoch, "train/loss": epoch["train/loss"][-1]}
+            self.log_metrics(scores, scores.pop("step") - 1)  # Lightning numbers steps from 0.
+
+    def log_confusion(self, part: str, truths: list[int], said: list[int], classes: Any) -> None:
+        """Log a part's confusion matrix."""
+        import wandb
+
+        matrix = wandb.plot.confusion_matrix(y_true=truths, preds=said, class_names=classes)
+        self.experiment.log({f"{part}/confusion": matrix})
+
+    def log_faces(self, picture: Path) -> None:
+        """Log the picture of faces, if that was asked for."""
+        import wandb
+
+        if self.images and picture.exists():
+            self.experiment.log({"trios": wandb.Image(str(picture))})
+
+    def close(self, failed: bool) -> None:
+        """End the run."""
+        self.experiment.finish(int(failed))
+
+
+def tell(loggers: Sequence[Logger], method: str, *arguments: Any) -> None:
+    """Call a method of every logger that has it."""
+    for logger in loggers:
+        if hasattr(type(logger), method):
+            getattr(logger, method)(*arguments)
 
 
 @contextmanager
-def tracking(
-    settings: LoggerSettings, folder: Path, config: dict[str, Any], resume: bool
-) -> Iterator[Tracker]:
-    """Open a run, or resume the folder's latest, and close it, as failed if the block raises."""
-    if settings.mode == "disabled":
-        yield Tracker(None, images=False)
-        return
-    os.environ["WANDB_ERROR_REPORTING"] = "false"  # Offline, it would still report to its makers.
-    import wandb
-
-    earlier = _latest_id(folder) if resume else None
-    try:
-        run = wandb.init(
-            project=settings.project,
-            entity=settings.entity,
-            group=settings.group,
-            name=folder.name,
-            id=earlier,
-            resume="allow" if earlier else None,
-            dir=str(folder),
-            config=config,
-            mode=settings.mode,
-            settings=wandb.Settings(quiet=True, silent=settings.mode == "offline", console="off"),
-        )
-    except wandb.Error as error:
-        raise InputError(f"Weights & Biases could not start: {error}") from None
-    exit_code = 1
-    try:  # The run's own context manager would print a traceback.
-        yield Tracker(run, settings.images)
-        exit_code = 0
-    finally:
-        run.finish(exit_code)
+def opened_loggers(groups: Sequence[Any], folder: Path, resume: bool) -> Iterator[list[Logger]]:
+    """Build groups of loggers in a run's folder, and close them, as failed if the block raises."""
+    offers = {"save_dir": str(folder), "resume": resume}
+    loggers = [each for group in groups for each in build_all(group, "logger", **offers)]
+    with ExitStack() as stack:
+        stack.push(lambda error, *_: tell(loggers, "close", bool(error)))
+        stack.push(lambda error, *_: tell(loggers, "finalize", "failed" if error else "success"))
+        yield loggers
 
 
 def _latest_id(folder: Path) -> str | None:

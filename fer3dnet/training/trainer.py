@@ -9,16 +9,16 @@ import pytorch_lightning as pl
 import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.accelerators import CUDAAccelerator
+from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.hardware import CPU, best_device, cuda_problem, gains_from_bf16
-from fer3dnet.core.progress import progress
-from fer3dnet.core.signals import interrupt_on_sigterm
-from fer3dnet.inference.checkpoint import BEST, read_checkpoint, write_checkpoint
-from fer3dnet.inference.loading import load_network
+from fer3dnet.core.parts import build_all, built_within
+from fer3dnet.training.callbacks import Progress, Resumable, RunCheckpoint
+from fer3dnet.training.checkpoint import BEST, read_checkpoint, write_checkpoint
 from fer3dnet.training.cluster import cluster_environment, fitted_to, local_rank
-from fer3dnet.training.module import SCORE, EmotionModule
+from fer3dnet.training.task import SCORE
 
 LAST = "last.ckpt"
 _NEEDLESS_ADVICE = (
@@ -28,29 +28,55 @@ _NEEDLESS_ADVICE = (
     "LeafSpec",
     "available but not used",
     "`srun` command is available",
+    "exists and is not empty",
+    "will not be reloaded",
+    "but have no logger configured",
+    "wandb run already in progress",
 )
 
 log = logging.getLogger(__name__)
 
 
-def make_trainer(options: dict[str, Any], folder: Path) -> pl.Trainer:
-    """Build a trainer from the `trainer` settings, where precision may also be `auto`."""
+def make_trainer(
+    options: dict[str, Any], folder: Path, callbacks: Any, keep_best: bool, seed: int
+) -> pl.Trainer:
+    """Build a trainer. It has no loggers until the run has claimed its folder.
+
+    Args:
+        options: The `trainer` settings, in which precision may also be `auto`.
+        folder: Where the checkpoints go.
+        callbacks: The configs of the `callbacks` group.
+        keep_best: Whether best.ckpt holds the best weights on validation, and not the last.
+        seed: Of dropout.
+    """
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     for advice in _NEEDLESS_ADVICE:
         warnings.filterwarnings("ignore", f".*{advice}")
     environment = cluster_environment()
+    options = {name: value for name, value in options.items() if name != "logger"}
+    listed = [callbacks, options.pop("callbacks", None)]
+    callbacks = [
+        each for group in listed for each in build_all(group, "callbacks", dirpath=str(folder))
+    ]
+    shows = options.get("enable_progress_bar", log.isEnabledFor(logging.INFO))
+    if shows and not any(isinstance(each, ProgressBar) for each in callbacks):
+        callbacks.append(Progress())
+    callbacks += [
+        Resumable(seed),
+        RunCheckpoint(folder / BEST, SCORE if keep_best else None, weights_only=True),
+        RunCheckpoint(folder / LAST, None, weights_only=False),
+    ]
+    plugins = [_CheckpointFiles(), *filter(None, [environment])]
+    plugins += build_all(options.pop("plugins", None), "trainer.plugins")
     options = {
         "default_root_dir": folder,
         "logger": False,
-        "callbacks": [_Checkpoints(folder), _Progress(), _Sigterm()],
-        "plugins": [_CheckpointFiles(), *filter(None, [environment])],
-        "enable_checkpointing": False,
+        "callbacks": callbacks,
+        "plugins": plugins,
+        "enable_progress_bar": any(isinstance(each, ProgressBar) for each in callbacks),
         "enable_model_summary": False,
-        "enable_progress_bar": False,
         "num_sanity_val_steps": 0,
-        "reload_dataloaders_every_n_epochs": 1,
-        "use_distributed_sampler": False,
-        **fitted_to(environment, options),
+        **fitted_to(environment, built_within(options, "trainer")),
     }
     limits = [options.get(name) for name in ("max_steps", "max_epochs")]
     if 0 in limits or set(limits) <= {-1, None}:
@@ -69,7 +95,7 @@ def make_trainer(options: dict[str, Any], folder: Path) -> pl.Trainer:
 
 
 def fit(
-    trainer: pl.Trainer, module: EmotionModule, data: pl.LightningDataModule, folder: Path
+    trainer: pl.Trainer, task: pl.LightningModule, data: pl.LightningDataModule, folder: Path
 ) -> None:
     """Train, from the folder's last checkpoint if it has one."""
     last = folder / LAST if (folder / LAST).exists() else None
@@ -80,7 +106,7 @@ def fit(
     devices = f"{trainer.world_size} {device.type} devices" if trainer.world_size > 1 else device
     log.info("Training in %s on %s, at %s precision", folder, devices, trainer.precision)
     try:
-        trainer.fit(module, datamodule=data, ckpt_path=last, weights_only=True)
+        trainer.fit(task, datamodule=data, ckpt_path=last, weights_only=True)
     except SystemExit as stop:  # Lightning answers an interrupt by exiting without a word.
         raise stop.__context__ or stop from None
 
@@ -89,7 +115,7 @@ def _check_resumable(folder: Path) -> None:
     """Refuse now the checkpoints that would fail the run, or its scoring hours later."""
     for path in filter(Path.exists, [folder / LAST, folder / BEST]):
         try:
-            load_network(path, "cpu")
+            read_checkpoint(path)
         except InputError as error:
             raise InputError(f"{error}; restore it, or delete {LAST} to train afresh") from None
 
@@ -115,57 +141,3 @@ class _CheckpointFiles(TorchCheckpointIO):
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         return read_checkpoint(Path(path))
-
-
-class _Checkpoints(pl.Callback):
-    """Saves the best weights and all that resuming needs."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        assert isinstance(module, EmotionModule)
-        scores = [epoch[SCORE] for epoch in module.history]
-        is_best = bool(scores) and (scores[-1] == max(scores) or module.settings.keep == "last")
-        # Ranks may round differently, and one that saved alone would wait for the others for ever.
-        if trainer.strategy.broadcast(is_best):
-            trainer.save_checkpoint(self.folder / BEST, weights_only=True)
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        assert isinstance(module, EmotionModule)
-        if not module.history:  # Validation is off, or has not come round yet.
-            trainer.save_checkpoint(self.folder / BEST, weights_only=True)
-        trainer.save_checkpoint(self.folder / LAST, weights_only=False)
-
-
-class _Sigterm(pl.Callback):
-    """Takes SIGTERM back from Lightning, whose handler exits with 0 and can deadlock the ranks."""
-
-    def on_train_start(self, *_: Any) -> None:
-        interrupt_on_sigterm()
-
-
-class _Progress(pl.Callback):
-    """One bar for the whole run, with the latest scores."""
-
-    bar: Any = None
-
-    def on_train_start(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
-        total = int(trainer.estimated_stepping_batches)
-        self.bar = progress("Training", total, initial=trainer.global_step)
-
-    def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
-        self.bar.update(trainer.global_step - self.bar.n)
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        assert isinstance(module, EmotionModule)
-        for epoch in module.history[-1:]:
-            scores = f"loss {epoch['train/loss']:.3f}, validation {epoch[SCORE]:.1%}"
-            self.bar.set_postfix_str(scores, refresh=False)
-
-    def on_train_end(self, *_: Any) -> None:
-        self.bar.close()
-
-    def on_exception(self, *_: Any) -> None:
-        if self.bar is not None:  # Left open, it would be drawn again below the error.
-            self.bar.close()

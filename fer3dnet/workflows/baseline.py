@@ -12,24 +12,27 @@ from fer3dnet.baseline.methods import tabled_methods
 from fer3dnet.baseline.study import Helper, Study
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.cache import digest
-from fer3dnet.core.emotions import emotions_among
+from fer3dnet.core.emotions import classes_among
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_text
-from fer3dnet.datasets.cases import Images, errors_of, surface_images
-from fer3dnet.datasets.prepare import Prepared
+from fer3dnet.core.threads import thread_map
+from fer3dnet.datasets.cases import Inputs
 from fer3dnet.datasets.records import Index, Record
+from fer3dnet.datasets.registrar import Prepared
+from fer3dnet.datasets.sets import SEEN, Sets
 from fer3dnet.datasets.splits import Split
 from fer3dnet.evaluation.metrics import confusion_matrix
-from fer3dnet.evaluation.results import Result, describe_cases, failure_counts
+from fer3dnet.evaluation.results import Result, failure_counts
 from fer3dnet.inference.baseline import Baseline
-from fer3dnet.inference.checkpoint import BEST
 from fer3dnet.inference.loading import load_network
 from fer3dnet.inference.recogniser import Recogniser
 from fer3dnet.reports.li import li_tables, ranking_picture, tables_page
+from fer3dnet.reports.summary import describe_cases
+from fer3dnet.training.checkpoint import BEST
+from fer3dnet.training.store import FaceStore
 from fer3dnet.workflows.baseline_plan import check_helper, planned, seen_by
 from fer3dnet.workflows.run_folder import RunFolder
 from fer3dnet.workflows.scoring import weights_digest, write_scores
-from fer3dnet.workflows.sets import SEEN, Sets
 from fer3dnet.workflows.settings import BaselineSettings
 
 MAX_SCANS = 10_000  # Their distances grow with the square, and take 6 GB at this many.
@@ -47,17 +50,17 @@ def baseline(settings: BaselineSettings) -> float:
     records = sets.data.of_subjects(involved | {*plan.outside}).records
     if len(records) > MAX_SCANS:
         raise InputError(f"the baseline takes at most {MAX_SCANS:,} scans, not {len(records):,}")
-    network = load_network(options.network) if options.network else None
+    network = load_network(options.network, trust=settings.trust) if options.network else None
     if network:
         check_helper(network, sets, plan.folds)
 
     landmark_net = network.landmark_net if network else load_landmark_net()
     faces = read_faces(records, options.uses_texture, sets.cache, landmark_net)
-    classes = emotions_among(record.emotion for record in faces.records)
+    classes = classes_among(record.label for record in faces.records)
     if network and network.classes != classes:
         raise InputError("its classes are not those of the data", options.network)
-    seen = sets.traces(plan.learnt.train) + seen_by(network)
-    cross = sets.unseen(sets.cross, seen).of_emotions(classes)
+    seen = sets.fingerprints(plan.learnt.train) + seen_by(network)
+    cross = sets.unseen(sets.cross, seen).of_classes(classes)
     others = read_faces(cross.records, options.uses_texture, sets.cache, landmark_net)
     if sets.cross.records and not others.records:
         raise InputError(f"no cross scan can be used, of {cross}")
@@ -76,17 +79,17 @@ def baseline(settings: BaselineSettings) -> float:
         helper = _helper(network, faces, sets) if network else None
         model = Baseline(
             classes, landmark_net, study.describer, study.classifier(helper), network,
-            sets.provenance(plan.learnt),
+            sets.provenance(plan.learnt, settings.model_dump(mode="json")),
         )  # fmt: skip
         model.save(folder.path / BEST)
-        errors, notes = errors_of(records, faces), study.notes()
+        errors, notes = faces.errors, study.notes()
         results = _own_results(study, helper, sets, plan.splits, errors)
         if others.records:
             results["cross"] = baseline_result(model, sets, "cross", cross, others)
             if lacking := model.textures * sum(face.photograph is None for face in others.items):
                 notes.append(f"{lacking:,} cross-dataset scans have no texture.")
         failures = [error for record, error in errors.items() if record.subject in plan.final]
-        _report(study, results, notes, sets, plan.splits, failures)
+        _report(study, results, notes, settings, sets, plan.splits, failures)
     return folder.validation_score()
 
 
@@ -94,10 +97,10 @@ def baseline_result(
     model: Baseline, sets: Sets, part: str, index: Index, faces: Prepared[Face]
 ) -> Result:
     """Return what `predict` would say of an index's faces, working through the cache."""
-    cases = sets.labelled(part, index, errors_of(index.records, faces), model.classes)
+    cases = sets.cases(part, index, faces.errors, model.classes)
     inputs = described(faces.items, model.describer, sets.cache)
     if model.network:
-        images = _images(model.network, faces.items)(np.arange(len(inputs)))
+        images = _inputs(model.network, faces.records, sets)(np.arange(len(inputs)))
         inputs = [{**each, "image": image} for each, image in zip(inputs, images, strict=True)]
     return Result(cases, model.classify(inputs), model.classes)
 
@@ -110,7 +113,7 @@ def _own_results(
     errors: Mapping[Record, InputError],
 ) -> dict[str, Result]:
     def result(part: str, index: Index, probabilities: Floats) -> Result:
-        cases = sets.labelled(part, index.of_emotions(study.classes), errors, study.classes)
+        cases = sets.cases(part, index.of_classes(study.classes), errors, study.classes)
         return Result(cases, probabilities, study.classes)
 
     tested = {name for fold in study.folds for name in fold.test}
@@ -125,24 +128,30 @@ def _own_results(
 
 
 def _helper(network: Recogniser, faces: Prepared[Face], sets: Sets) -> Helper:
-    unseen = sets.unseen(sets.data, network.description.provenance["traces"]["train"])
-    probabilities = network.probabilities(len(faces.items), _images(network, faces.items))
+    unseen = sets.unseen(sets.data, network.provenance["fingerprints"]["train"])
+    probabilities = network.probabilities(len(faces.items), _inputs(network, faces.records, sets))
     return Helper(probabilities, {*sets.data.subjects} - {*unseen.subjects})
 
 
-def _images(network: Recogniser, faces: Sequence[Face]) -> Images:
-    return surface_images([face.surface for face in faces], network.description.view)
+def _inputs(network: Recogniser, records: Sequence[Record], sets: Sets) -> Inputs:
+    """The network's inputs, without a reference, as the baseline has none either."""
+    store, join = (
+        FaceStore(network.encoder, network.landmark_net, sets.cache),
+        network.encoder.model_input,
+    )
+    return lambda some: np.array(thread_map(lambda n: join(store.encoded(records[n])), [*some]))
 
 
 def _report(
     study: Study,
     results: dict[str, Result],
     notes: list[str],
+    settings: BaselineSettings,
     sets: Sets,
     splits: Sequence[Split],
     failures: Sequence[InputError],
 ) -> None:
-    folder, ranked = sets.settings.run_dir, study.ranked_landmarks()
+    folder, ranked = settings.run_dir, study.ranked_landmarks()
     confusions = {}
     for method in tabled_methods(study.method.descriptors):
         labels, scores = study.complete_answers(method)
@@ -163,5 +172,5 @@ def _report(
         "notes": notes,
         "baseline": study.facts(ranked),
     }
-    write_scores(sets.settings, results, splits, facts, tables=tables, ranking=picture)
+    write_scores(settings, results, splits, facts, tables=tables, ranking=picture)
     print(f"The paper's tables: {folder / 'tables.md'}")

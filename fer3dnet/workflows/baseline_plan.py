@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from fer3dnet.baseline.folds import Fold, outside_subjects
 from fer3dnet.core.errors import InputError
+from fer3dnet.datasets.sets import Sets
 from fer3dnet.datasets.splits import Split, make_splits
 from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.workflows.sets import Sets
+from fer3dnet.workflows.datasets import indexed_sets
 from fer3dnet.workflows.settings import BaselineSettings
 
 
@@ -38,8 +39,9 @@ def planned(settings: BaselineSettings) -> tuple[Sets, Plan]:
     """Index the sets, and give every subject their parts."""
     # Few of Bosphorus's complete subjects are left over from 60, but the others show landmarks too.
     in_folds = settings.split.kind == "folds"
-    has_spare = in_folds and settings.data.complete_subjects and not settings.pool
-    sets = Sets(settings, keep_incomplete=has_spare)
+    has_spare = in_folds and bool(settings.data.get("complete_subjects")) and not settings.pool
+    everyone = {"data": settings.data | {"complete_subjects": False}}
+    sets = indexed_sets(settings.model_copy(update=everyone) if has_spare else settings)
     drawn = sets.data.of_complete_subjects() if has_spare else sets.data
     splits, subjects = make_splits(drawn, settings.split), drawn.subjects
     outside = [outside_subjects(split, subjects, in_folds) for split in splits]
@@ -56,14 +58,14 @@ def planned(settings: BaselineSettings) -> tuple[Sets, Plan]:
 def _fold(sets: Sets, split: Split, outside: tuple[str, ...], tuning: str) -> Fold:
     train = tuple(sorted(split.train + split.val))
     tune = outside if tuning == "outside" else train
-    unseen = sets.unseen(sets.data.of_subjects(split.test), sets.traces(tune + train))
+    unseen = sets.unseen(sets.data.of_subjects(split.test), sets.fingerprints(tune + train))
     return Fold(tune, train, tuple(unseen.subjects))
 
 
 def seen_by(network: Recogniser | None) -> list[str]:
-    """Return the traces of the scans that a network was trained or validated on."""
-    traces = network.description.provenance["traces"] if network else {}
-    return [trace for part in traces.values() for trace in part]
+    """Return the fingerprints of the scans that a network was trained or validated on."""
+    parts = network.provenance["fingerprints"] if network else {}
+    return [each for part in parts.values() for each in part]
 
 
 def check_helper(network: Recogniser, sets: Sets, folds: Sequence[Fold]) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import check_output, write_csv, write_text
 from fer3dnet.core.migrations import upgraded_metrics
-from fer3dnet.evaluation.comparison import compared, number_table, text_table
+from fer3dnet.evaluation.comparison import compared
 from fer3dnet.evaluation.runs import Run
 from fer3dnet.reports.tables import as_latex, as_markdown
+from fer3dnet.workflows.comparison_tables import number_table, text_table
 from fer3dnet.workflows.run_folder import METRICS, STATE, read_json, read_state
 
 log = logging.getLogger(__name__)

@@ -6,18 +6,23 @@ from typing import Any
 
 from fer3dnet.baseline.faces import read_faces
 from fer3dnet.core.cache import digest
-from fer3dnet.core.errors import InputError
+from fer3dnet.core.errors import InputError, blaming
+from fer3dnet.core.parts import TARGET, check_trusted, target_of
+from fer3dnet.datasets import Demo
 from fer3dnet.datasets.records import Index
+from fer3dnet.datasets.sets import Sets
 from fer3dnet.datasets.splits import Split
 from fer3dnet.evaluation.results import Result
 from fer3dnet.inference.baseline import Baseline
-from fer3dnet.inference.loading import load_model
+from fer3dnet.inference.loading import BUILTIN, checkpoint_file, load_model
 from fer3dnet.inference.recogniser import Recogniser
+from fer3dnet.training.store import FaceStore, with_robustness
 from fer3dnet.workflows.baseline import baseline_result
 from fer3dnet.workflows.baseline_plan import seen_by
+from fer3dnet.workflows.datasets import indexed_sets
+from fer3dnet.workflows.pictures import worst_mistakes
 from fer3dnet.workflows.run_folder import RunFolder
 from fer3dnet.workflows.scoring import score_network, weights_digest, write_scores
-from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)
@@ -28,29 +33,35 @@ def evaluate(settings: EvaluateSettings) -> None:
 
     With neither `data` nor `cross`, it is scored on the very scans that its own run was.
     """
-    model = load_model(settings.checkpoint)
+    model = load_model(settings.checkpoint, trust=settings.trust)
     assert isinstance(model, Recogniser | Baseline)
-    provenance = model.provenance if isinstance(model, Baseline) else model.description.provenance
+    if settings.checkpoint == BUILTIN and not settings.data and not settings.cross:
+        log.info("No data was given, so the demo's simulated people are scored")
+        demo = {TARGET: target_of(Demo), "scanner": "field", "simulated_subjects": 30}
+        settings = settings.model_copy(update={"cross": demo})
     if repeats := not settings.data and not settings.cross:
-        settings = _as_trained(settings, provenance["config"])
+        settings = _as_trained(settings, model.provenance["config"])
     if isinstance(model, Baseline) and settings.eval.landmarks != "auto":
         raise InputError("a baseline finds its own landmarks; leave out eval.landmarks")
-    sets = Sets(settings)
-    split = Split(**provenance["split"]).spelt_as(sets.data.subjects)
-    seen = provenance["traces"]
+    sets = indexed_sets(settings)
+    split = Split(**model.provenance["split"]).spelt_as(sets.data.subjects)
+    seen = model.provenance["fingerprints"]
     if isinstance(model, Baseline):
         seen = {**seen, "train": seen["train"] + seen_by(model.network)}
     parts = _parts(sets, split, seen, repeats)
     if "test" in parts and not (repeats and split.test):
         split = split.model_copy(update={"test": tuple(parts["test"].subjects)})
 
-    with RunFolder(settings, scans=sets.digest(), weights=_digest(model)).claimed():
-        results, mistakes = _scored(model, sets, parts)
+    scans = sets.digest(references=model.takes_reference)
+    with RunFolder(settings, scans=scans, weights=_digest(model)).claimed():
+        results, mistakes = _scored(model, sets, parts, settings)
         write_scores(settings, results, [split], {}, mistakes=mistakes)
 
 
 def _as_trained(settings: EvaluateSettings, config: Mapping[str, Any]) -> EvaluateSettings:
     stored = {name: config[name] for name in ("data", "pool", "cross")}
+    with blaming(checkpoint_file(settings.checkpoint)):
+        check_trusted({"datasets": stored}, settings.trust)
     stored["eval"] = config["eval"] | settings.eval.model_dump(exclude_unset=True)
     return EvaluateSettings(**{**dict(settings), **stored})
 
@@ -58,9 +69,9 @@ def _as_trained(settings: EvaluateSettings, config: Mapping[str, Any]) -> Evalua
 def _parts(
     sets: Sets, split: Split, seen: Mapping[str, list[str]], repeats: bool
 ) -> dict[str, Index]:
-    """Choose the scans of each part, given the traces of those that were `seen`, by part."""
+    """Choose the scans of each part, given the fingerprints of those that were `seen`, by part."""
     parts = {}
-    if set(sets.traces(split.val)) & set(seen["val"]):
+    if set(sets.fingerprints(split.val)) & set(seen["val"]):
         parts["val"] = sets.unseen(sets.data.of_subjects(split.val), seen["train"])
     tested = sets.data.of_subjects(split.test) if repeats and split.test else sets.data
     for part, index in (("test", tested), ("cross", sets.cross)):
@@ -76,14 +87,21 @@ def _parts(
 
 
 def _scored(
-    model: Recogniser | Baseline, sets: Sets, parts: Mapping[str, Index]
+    model: Recogniser | Baseline, sets: Sets, parts: Mapping[str, Index], settings: EvaluateSettings
 ) -> tuple[dict[str, Result], dict[str, Any]]:
     if isinstance(model, Recogniser):
-        drawing = model.classes, model.description.view, model.landmark_net
-        return score_network(model, {p: sets.cases(p, each, *drawing) for p, each in parts.items()})
+        use_landmarks = settings.eval.landmarks == "dataset"
+        store = FaceStore(model.encoder, model.landmark_net, sets.cache, use_landmarks)
+        cases = {
+            name: store.cases(sets, name, each, model.classes)
+            for part, index in parts.items()
+            for name, each in with_robustness(part, index, model.classes)
+        }
+        scored = score_network(model, cases)
+        return scored, worst_mistakes(model, scored, cases, store)
     results = {}
     for part, each in parts.items():
-        index = each.of_emotions(model.classes)
+        index = each.of_classes(model.classes)
         faces = read_faces(index.records, model.textures, sets.cache, model.landmark_net)
         results[part] = baseline_result(model, sets, part, index, faces)
     return results, {}

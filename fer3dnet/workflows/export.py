@@ -10,7 +10,7 @@ from fer3dnet.inference.loading import load_network
 log = logging.getLogger(__name__)
 
 
-def export(checkpoint: Path, out: Path) -> None:
+def export(checkpoint: Path, out: Path, trust: list[str]) -> None:
     """Write a checkpoint's network as ONNX."""
     check_output(out, ".onnx")
-    log.info("Wrote %s and %s", out, export_onnx(load_network(checkpoint, "cpu"), out))
+    log.info("Wrote %s and %s", out, export_onnx(load_network(checkpoint, "cpu", trust), out))

@@ -10,12 +10,11 @@ from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.align.register import register
 from fer3dnet.align.registered import VERTICES
 from fer3dnet.core.cache import Cache
-from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.errors import InputError, attempt, blaming
 from fer3dnet.core.files import check_output, write_bytes
-from fer3dnet.datasets.index import index_dataset
-from fer3dnet.datasets.prepare import Registrar, content_digest, prepare_each
-from fer3dnet.datasets.records import DataSettings, Index, Record
+from fer3dnet.datasets import BU3DFE, BU4DFE, Bosphorus, Dataset, Folder, Manifest
+from fer3dnet.datasets.records import Index, Record
+from fer3dnet.datasets.registrar import Registrar, prepare_each
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.reports.inspection import fit_picture, scan_picture
 from fer3dnet.reports.pages import write_page
@@ -53,14 +52,12 @@ def _inspect_scan(path: Path, out: Path) -> None:
 
 def _recognised(path: Path, subject_pattern: str | None, cache: Cache) -> tuple[str, Index]:
     """Return the first kind of set as which the path can be read."""
-    if not path.is_dir():
-        return "manifest", index_dataset(DataSettings(kind="manifest", root=path), cache)
-    for kind in ("bu3dfe", "bosphorus", "bu4dfe"):
-        index = attempt(lambda data: index_dataset(data, cache), DataSettings(kind=kind, root=path))
-        if isinstance(index, Index):
-            return kind, index
-    settings = DataSettings(kind="folder", root=path, subject_pattern=subject_pattern)
-    return "folder", index_dataset(settings, cache)
+    last = Folder(path, subject_pattern) if path.is_dir() else Manifest(path)
+    licensed: list[Dataset] = [BU3DFE(path, levels=None), Bosphorus(path), BU4DFE(path)]
+    for dataset in licensed if path.is_dir() else []:
+        if not isinstance(index := attempt(dataset.index, cache), InputError):
+            return type(dataset).__name__.lower(), index
+    return type(last).__name__.lower(), last.index(cache)
 
 
 def _inspect_dataset(path: Path, out: Path, subject_pattern: str | None, cache: Cache) -> None:
@@ -87,10 +84,8 @@ def _inspect_dataset(path: Path, out: Path, subject_pattern: str | None, cache: 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     by_content = defaultdict(list)
     for record in index.records:
-        counts[record.subject or "unnamed"][record.emotion] += 1
-        if not isinstance(
-            content := attempt(lambda path: content_digest(path, cache), record.path), InputError
-        ):
+        counts[record.subject or "unnamed"][record.label] += 1
+        if not isinstance(content := attempt(record.digest, cache), InputError):
             by_content[content].append(record.path)
     write_page(
         out,
@@ -98,10 +93,10 @@ def _inspect_dataset(path: Path, out: Path, subject_pattern: str | None, cache: 
         name=path.absolute().name,
         kind=kind,
         index=index,
-        failures=registered.failures,
+        failures=list(registered.errors.values()),
         duplicates=[files for files in by_content.values() if len(files) > 1],
         fits=fits,
-        emotions=EMOTIONS,
+        classes=index.classes,
         counts={"all": sum(counts.values(), Counter()), **dict(sorted(counts.items()))},
     )
     log.info("Wrote %s", out)

@@ -22,8 +22,9 @@ def register(paths: list[Path], out: Path, vertices: int, weights: Path | None) 
     # Wrong settings are one error, not one for each scan.
     build_template(vertices)
     load_landmark_net(weights or SHIPPED_WEIGHTS)
+    named = set(paths)
     # What an earlier run wrote inside a folder of scans is no scan.
-    files = [file for file in find_scans(paths) if file in paths or not _is_result(file)]
+    files = [file for file in find_scans(paths) if file in named or not _is_result(file)]
     meshes, landmarks = _mesh_paths(files, out), landmark_files(files)
 
     def write(file: Path) -> None:

@@ -1,29 +1,39 @@
 """`fer3dnet render`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from fer3dnet.align.colour import frontal_colour
 from fer3dnet.align.landmark_net import LandmarkNet
 from fer3dnet.align.register import register
-from fer3dnet.align.views import View, draw_view, named_greys
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.files import atomic, write_bytes
+from fer3dnet.core.files import npy_bytes, write_bytes
+from fer3dnet.core.parts import build, config_of
+from fer3dnet.encoders import Encoder, FrontalImages
 from fer3dnet.inference.loading import load_network
 from fer3dnet.raster.png import channels_png
-from fer3dnet.raster.renderer import Renderer
 from fer3dnet.scans.read import find_scans, read_scan
 from fer3dnet.workflows.batch import distinct_names, write_each
 
+PAPER_SIZE = 224
+
 
 def render(
-    paths: list[Path], out: Path, size: int | None, checkpoint: Path | None, rgb: bool
+    paths: list[Path],
+    out: Path,
+    size: int | None,
+    checkpoint: Path | None,
+    rgb: bool,
+    trust: list[str],
 ) -> None:
     """Register each scan and write its picture, then raise an InputError if any was refused."""
-    view, landmark_net = _view(size, checkpoint)
-    if rgb and not isinstance(view, Renderer):
+    encoder, landmark_net = _encoder(size, checkpoint, trust)
+    is_picture = encoder.file_format == "png"
+    if rgb and not is_picture:
         raise InputError(
-            "its network takes maps, which have too many channels for --rgb", checkpoint
+            "its network's input is no picture of three channels, as --rgb needs", checkpoint
         )
     pictures = {
         file: out / f"{stem}.channels{mark}.png"
@@ -31,23 +41,26 @@ def render(
     }
 
     def draw(file: Path) -> None:
-        image = draw_view(view, register(read_scan(file), landmark_net))
-        greys = np.array(list(named_greys(view, image).values()))
-        write_bytes(pictures[file], channels_png(greys, rgb))
-        if not isinstance(view, Renderer):
-            with atomic(pictures[file].with_suffix(".npy")) as scratch, scratch.open("wb") as out:
-                np.save(out, image)
+        scan = read_scan(file, texture=encoder.uses_colour)
+        face = register(scan, landmark_net)
+        encoded = encoder.encode(replace(face, colour=frontal_colour(scan, face)))
+        write_bytes(
+            pictures[file], channels_png(np.array([*encoder.preview(encoded).values()]), rgb)
+        )
+        if not is_picture or encoder.uses_reference:
+            write_bytes(pictures[file].with_suffix(".npy"), npy_bytes(encoder.model_input(encoded)))
 
     write_each(draw, list(pictures), "pictures", out)
 
 
-def _view(size: int | None, checkpoint: Path | None) -> tuple[View, LandmarkNet | None]:
+def _encoder(
+    size: int | None, checkpoint: Path | None, trust: list[str]
+) -> tuple[Encoder, LandmarkNet | None]:
     if not checkpoint:
-        return Renderer(size=size) if size else Renderer(), None
-    description = load_network(checkpoint, "cpu").description
-    view = description.view
-    if size and isinstance(view, Renderer):
-        view = Renderer(**{**view.model_dump(), "size": size})
-    elif size:
-        raise InputError("its network takes maps, which have a fixed --size", checkpoint)
-    return view, description.landmark_net
+        return FrontalImages(size=size or PAPER_SIZE), None
+    recogniser = load_network(checkpoint, "cpu", trust)
+    encoder = recogniser.encoder
+    if size and not encoder.layout.is_rendered:
+        raise InputError("its network's input has a fixed --size", checkpoint)
+    resized = build(config_of(encoder) | {"size": size}, "render") if size else encoder
+    return resized, recogniser.landmark_net

@@ -15,10 +15,10 @@ from fer3dnet.core.files import write_json, write_text
 from fer3dnet.core.fingerprint import package_fingerprint
 from fer3dnet.core.migrations import upgraded_run
 from fer3dnet.core.settings import differing_settings, flattened
-from fer3dnet.evaluation.results import summary
+from fer3dnet.reports.summary import summary
 from fer3dnet.workflows.settings import CommonSettings
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 STATE, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
 _BUILT_UPON = ("last.ckpt", "*.tar", "fold-*/*.ckpt")
 _RESULTS = (METRICS, "*.ckpt", *_BUILT_UPON)
@@ -41,7 +41,11 @@ _INCIDENTAL: Any = {
     "logger": True,
     "label": True,
     "overrides": True,
+    "trust": True,
+    "jobs": True,
+    "fold_reports": True,
     "training": {"workers"},
+    "trainer": {"logger"},
 }
 
 log = logging.getLogger(__name__)
@@ -104,7 +108,7 @@ class RunFolder:
             record("finished")
 
     def _record(self, status: str, **more: object) -> None:
-        name = self.settings.model_dump(include={"label", "overrides"})
+        name = self.settings.method_name()
         state = {"format_version": FORMAT_VERSION, "status": status, **name, **more}
         write_json(self.path / STATE, {**state, "identity": self.identity})
 

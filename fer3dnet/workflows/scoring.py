@@ -8,32 +8,31 @@ from typing import Any
 from fer3dnet.core.cache import digest, weight_arrays
 from fer3dnet.core.files import write_json
 from fer3dnet.core.migrations import upgraded_metrics
-from fer3dnet.datasets.cases import ImageCases
+from fer3dnet.datasets.cases import EncodedCases
 from fer3dnet.datasets.splits import Split
 from fer3dnet.evaluation.answers import Answer, read_answers, write_answers
-from fer3dnet.evaluation.results import Result, pooled_metrics, summary
+from fer3dnet.evaluation.results import Result, pooled_metrics
 from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.reports.report import worst_mistakes, write_report
+from fer3dnet.reports.summary import summary
 from fer3dnet.workflows.run_folder import FORMAT_VERSION, METRICS, read_json
 from fer3dnet.workflows.settings import CommonSettings
 
 
 def weights_digest(recogniser: Recogniser) -> str:
-    """Hash a network's weights."""
-    return digest(*weight_arrays(recogniser.network))
+    """Hash a network's weights, with its inputs' means first."""
+    return digest(*weight_arrays(recogniser.calibrated))
 
 
-def score_network(
-    recogniser: Recogniser, cases: Mapping[str, ImageCases]
-) -> tuple[dict[str, Result], dict[str, Any]]:
-    """Return a network's results on every part, and the worst mistakes of those that test it."""
-    results, mistakes = {}, {}
-    for part, each in cases.items():
-        probabilities = recogniser.probabilities(len(each), each.images, f"Scoring {part}")
-        results[part] = Result(each, probabilities, recogniser.classes)
-        if part != "val":
-            mistakes[part] = worst_mistakes(recogniser, results[part], each.images)
-    return results, mistakes
+def score_network(recogniser: Recogniser, cases: Mapping[str, EncodedCases]) -> dict[str, Result]:
+    """Return a network's results on every part."""
+    return {
+        part: Result(
+            each,
+            recogniser.probabilities(len(each), each.inputs, f"Scoring {part}"),
+            recogniser.classes,
+        )
+        for part, each in cases.items()
+    }
 
 
 def write_scores(
@@ -41,6 +40,7 @@ def write_scores(
     results: Mapping[str, Result],
     splits: Sequence[Split],
     facts: Mapping[str, Any],
+    report: bool = True,
     **sections: Any,
 ) -> None:
     """Write the predictions, the report with its `sections` and the metrics with their `facts`."""
@@ -52,7 +52,7 @@ def write_scores(
         **{part: result.metrics for part, result in results.items()},
     }
     answers = {part: result.answers for part, result in results.items()}
-    _write(settings, answers, metrics, splits, **sections)
+    _write(settings, answers, metrics, splits, sections if report else None)
 
 
 def write_pooled_scores(
@@ -65,7 +65,7 @@ def write_pooled_scores(
         for part, own in read_answers(fold, metrics["classes"]).items():
             answers[part] += (answer._replace(fold=fold.name) for answer in own)
     print(f"\nAll {len(folds)} trainings together:")
-    _write(settings, answers, pooled_metrics(answers, each), splits)
+    _write(settings, answers, pooled_metrics(answers, each), splits, {})
 
 
 def _write(
@@ -73,13 +73,17 @@ def _write(
     answers: Mapping[str, Sequence[Answer]],
     metrics: dict[str, Any],
     splits: Sequence[Split],
-    **sections: Any,
+    sections: Mapping[str, Any] | None,
 ) -> None:
     folder, listed = settings.run_dir, [split.model_dump() for split in splits]
     write_json(folder / "split.json", listed[0])
     if len(splits) > 1:
         write_json(folder / "splits.json", listed)
     write_answers(folder, answers, metrics["classes"])
-    write_report(folder / "report.html", metrics, listed[0], settings.as_yaml(), **sections)
+    if sections is not None:
+        from fer3dnet.reports.report import write_report  # Imports Matplotlib.
+
+        write_report(folder / "report.html", metrics, listed[0], settings.as_yaml(), **sections)
     write_json(folder / METRICS, metrics)
-    print(f"{summary(metrics)}\n\nReport: {folder / 'report.html'}")
+    if sections is not None:
+        print(f"{summary(metrics)}\n\nReport: {folder / 'report.html'}")

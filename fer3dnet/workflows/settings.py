@@ -1,20 +1,44 @@
-"""The whole configuration of each command that Hydra composes."""
+"""The whole configuration of each command that Hydra composes.
 
-from typing import Any, Literal, Self
+The groups that choose a part stay plain configs, which the part itself checks when it is built.
+"""
+
+import re
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    model_validator,
+)
 
-from fer3dnet.align.maps import MapSettings
 from fer3dnet.baseline.settings import MethodSettings
-from fer3dnet.core.settings import Settings
-from fer3dnet.datasets.records import DataSettings, Location
+from fer3dnet.core.parts import Config
+from fer3dnet.core.settings import Location, Settings
 from fer3dnet.datasets.splits import SplitSettings
-from fer3dnet.models.build import ModelSettings
-from fer3dnet.raster.renderer import Renderer
-from fer3dnet.synthesis.synthetic import TrioSettings
-from fer3dnet.synthesis.wide import WideSettings
-from fer3dnet.training.settings import LoggerSettings, TrainingSettings
+
+# The overrides that make a method another than its label says.
+_OF_METHOD = re.compile(
+    r"\+*(synthesis|render|transforms|model|loss|optimizer|scheduler|callbacks|init|baseline"
+    r"|landmark_weights|training(?!\.workers)|trainer\.max)"
+)
+
+
+def _located(config: Config) -> Config:
+    """Make a set's root absolute, so that a checkpoint finds it from any folder."""
+    root = config.get("root")
+    return config | ({"root": TypeAdapter(Location).validate_python(str(root))} if root else {})
+
+
+DataConfig = Annotated[Config, AfterValidator(_located)]
+Checkpoint = Annotated[Literal["builtin"] | Location, Field(union_mode="left_to_right")]
 
 
 class EvalSettings(Settings):
@@ -29,61 +53,88 @@ class EvalSettings(Settings):
 
 
 class CommonSettings(Settings):
-    """What every command has. conf/common.yaml explains each setting."""
+    """What every command has. conf/common.yaml explains each setting.
 
-    data: DataSettings | None = None
-    pool: dict[str, DataSettings]
-    cross: DataSettings | None = None
+    Attributes:
+        overrides: Those of the command line.
+    """
+
+    data: DataConfig | None = None
+    pool: dict[str, DataConfig]
+    cross: DataConfig | None = None
     eval: EvalSettings
     run_dir: Location
     cache_dir: Location | None
+    trust: Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+    overrides: tuple[str, ...] = ()
 
     def as_yaml(self) -> str:
         """Return the resolved configuration."""
         values = self.model_dump(mode="json", exclude_unset=True, exclude={"overrides"})
         return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
+    def method_name(self) -> dict[str, Any]:
+        """Return what run.json says for `compare` to name the method by."""
+        return {}
+
 
 class LearningSettings(CommonSettings):
-    """What the commands that learn from a split have.
+    """What the commands that learn from a split have."""
 
-    Attributes:
-        overrides: How the command line changed the method that `label` names.
-    """
-
-    data: DataSettings
+    data: DataConfig
     label: str
-    overrides: tuple[str, ...] = ()
     seed: NonNegativeInt
     split: SplitSettings
+
+    def method_name(self) -> dict[str, Any]:
+        """Return the label and, unless the user chose it, how the command changed the method."""
+        is_own = any(word.startswith("label=") for word in self.overrides)
+        changes = [] if is_own else list(filter(_OF_METHOD.match, self.overrides))
+        return {"label": self.label, "overrides": changes}
+
+
+class TrainingSettings(Settings):
+    """The optimisation. conf/recipe and conf/train.yaml explain each setting."""
+
+    loss: Literal["binary", "cross_entropy"]
+    label_smoothing: float = Field(ge=0, lt=1)
+    calibrate: bool
+    keep: Literal["best", "last"]
+    batch_size: int = Field(ge=2)
+    epoch_steps: PositiveInt
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat
+    warm_up: float = Field(ge=0, lt=1)
+    init_rate: PositiveFloat
+    workers: NonNegativeInt | None
+    compile: bool
+    render_on_gpu: bool
+
+    @model_validator(mode="after")
+    def _smoothing_has_a_use(self) -> Self:
+        if self.label_smoothing and self.loss == "binary":
+            raise ValueError("training.loss=binary needs training.label_smoothing=0")
+        return self
 
 
 class TrainSettings(LearningSettings):
     """For `train` and `prepare`. conf/train.yaml explains each setting."""
 
     landmark_weights: Location | None
-    synthesis: TrioSettings | WideSettings = Field(discriminator="kind")
-    render: Renderer | MapSettings = Field(discriminator="kind")
-    model: ModelSettings
+    init: Annotated[Checkpoint | None, BeforeValidator(lambda v: None if v == "none" else v)]
+    jobs: PositiveInt | None
+    fold_reports: bool
+    synthesis: Config
+    render: Config
+    transforms: Any = None
+    model: Config
+    loss: Config
+    optimizer: Config
+    scheduler: Config | None = None
     training: TrainingSettings
     trainer: dict[str, Any]
-    logger: LoggerSettings
-
-    @property
-    def renders_trios(self) -> bool:
-        """Whether the training images are trio means seen from the front, as in the paper."""
-        return (self.synthesis.kind, self.render.kind) == ("trios", "frontal")
-
-    @model_validator(mode="after")
-    def _trios_where_needed(self) -> Self:
-        for name, wanted in (
-            ("split=synthetic", self.split.kind == "synthetic"),
-            ("training.render_on_gpu", self.training.render_on_gpu),
-            ("synthesize", isinstance(self, SynthesizeSettings)),
-        ):
-            if wanted and not self.renders_trios:
-                raise ValueError(f"{name} is for rendered trio means; give recipe=paper")
-        return self
+    callbacks: Any = None
+    logger: Any = None
 
 
 class BaselineSettings(LearningSettings):
@@ -103,13 +154,14 @@ class BaselineSettings(LearningSettings):
 class EvaluateSettings(CommonSettings):
     """For `evaluate`."""
 
-    checkpoint: Location
+    checkpoint: Checkpoint
 
 
 class OutputSettings(Settings):
     """What `synthesize` writes. conf/synthesize.yaml explains each setting."""
 
-    format: Literal["png", "mesh"]
+    format: Literal["png", "npy", "mesh"] | None
+    count: PositiveInt | None
     shard_size: PositiveInt
 
 

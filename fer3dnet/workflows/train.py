@@ -2,34 +2,30 @@
 
 import logging
 from contextlib import nullcontext
+from functools import cache
 
 import pytorch_lightning as pl
-import torch
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
 from fer3dnet.core.hardware import using
-from fer3dnet.datasets.splits import Split
-from fer3dnet.evaluation.results import failure_counts
-from fer3dnet.inference.checkpoint import BEST, Description
+from fer3dnet.evaluation.results import Result, failure_counts
 from fer3dnet.inference.loading import load_network
-from fer3dnet.models.build import build_network
-from fer3dnet.raster.renderer import Renderer
-from fer3dnet.reports.pictures import faces_picture
-from fer3dnet.synthesis.synthetic import SyntheticSet
-from fer3dnet.training.data import Batches, FaceDataModule
-from fer3dnet.training.module import EmotionModule
-from fer3dnet.training.settings import LoggerSettings
-from fer3dnet.training.tracking import Tracker, tracking
+from fer3dnet.training.checkpoint import BEST
+from fer3dnet.training.data import FaceDataModule
+from fer3dnet.training.store import FaceStore
+from fer3dnet.training.task import ExpressionTask
+from fer3dnet.training.tracking import opened_loggers, tell
 from fer3dnet.training.trainer import fit, make_trainer
-from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment, run_folder
+from fer3dnet.workflows.experiment import Experiment
+from fer3dnet.workflows.pictures import training_picture, worst_mistakes
 from fer3dnet.workflows.scoring import score_network, write_pooled_scores, write_scores
-from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import TrainSettings
+from fer3dnet.workflows.side_by_side import job_count, side_by_side
 
-# How many training images set the network's input statistics.
-SAMPLE_IMAGES = 260
 PICTURE = "trios.png"
+
+_sweep_stores: dict[str, FaceStore] = {}
 
 log = logging.getLogger(__name__)
 
@@ -40,118 +36,136 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
     Returns:
         The balanced accuracy on validation, the only score that a search may be given.
     """
-    trainer = make_trainer(settings.trainer, settings.run_dir)
+    trainer = _trainer(settings)
     if not trainer.is_global_zero:
         logging.getLogger("fer3dnet").setLevel(logging.ERROR)
     with using(trainer.strategy.root_device):
-        return _train_protocol(trainer, settings, in_sweep)
+        experiment = Experiment(settings, _sweep_stores if in_sweep else None)
+        has_folds = len(experiment.data.splits) > 1
+        if trainer.world_size > 1 and (in_sweep or has_folds):
+            raise InputError(
+                "a job on several devices trains once, because its other ranks rerun the command. "
+                "Start a command for each setting or fold (split.only=N), or give trainer.devices=1"
+            )
+        if has_folds:
+            return _train_folds(experiment, trainer)
+        return _train_once(experiment, experiment.data, experiment.settings, trainer, report=True)
 
 
-def _train_protocol(trainer: pl.Trainer, settings: TrainSettings, in_sweep: bool) -> float:
-    build_network(settings.model, settings.render.shape, 2, download=True)  # For its errors.
-    if settings.training.render_on_gpu:
-        from fer3dnet.raster.cuda import check_gpu
+def _trainer(settings: TrainSettings) -> pl.Trainer:
+    keep_best = settings.training.keep == "best"
+    return make_trainer(
+        settings.trainer, settings.run_dir, settings.callbacks, keep_best, settings.seed
+    )
 
-        assert isinstance(settings.render, Renderer)
-        check_gpu(settings.render, trainer.strategy.root_device)
-    sets = Sets(settings)
-    splits = checked_splits(sets, settings)
-    if trainer.world_size > 1 and (in_sweep or len(splits) > 1):
-        raise InputError(
-            "a job on several devices trains once, because its other ranks rerun the command. "
-            "Start one command for each setting or fold (split.only=N), or use trainer.devices=1"
-        )
-    if len(splits) == 1:
-        return _train_once(trainer, sets, splits[0], settings)
 
-    log.info("This protocol takes %d trainings", len(splits))
-    folder = run_folder(sets, splits, settings)
-    if folder.already_done():
-        return folder.validation_score()
-    with folder.claimed():
-        folds = [folder.path / f"fold-{number:03d}" for number in range(len(splits))]
-        for number, (split, fold) in enumerate(zip(splits, folds, strict=True)):
-            log.info("Training %d of %d", number + 1, len(splits))
-            only = settings.split.model_copy(update={"only": number})
-            alone = settings.model_copy(update={"run_dir": fold, "split": only})
-            _train_once(make_trainer(settings.trainer, fold), sets, split, alone)
-        write_pooled_scores(settings, folds, splits)
+def _train_folds(experiment: Experiment, trainer: pl.Trainer) -> float:
+    data, settings, device = experiment.data, experiment.settings, trainer.strategy.root_device
+    numbers = range(len(data.splits))
+    jobs = min(len(numbers), settings.jobs or job_count(device))
+    log.info("This protocol takes %d trainings, %d at a time", len(numbers), jobs)
+    folder = experiment.folder(data, settings)
+    if not folder.already_done():
+        with folder.claimed():
+            if jobs > 1:
+                data.prepare_scans()  # On all cores, or the jobs would wait for each other.
+                side_by_side(_train_in_job, settings.model_dump_json(), numbers, jobs, device)
+            for number in numbers if jobs == 1 else ():
+                log.info("Training %d of %d", number + 1, len(numbers))
+                _train_fold(experiment, number)
+            folds = [_of_fold(settings, number).run_dir for number in numbers]
+            write_pooled_scores(settings, folds, data.splits)
     return folder.validation_score()
 
 
-def _train_once(trainer: pl.Trainer, sets: Sets, split: Split, settings: TrainSettings) -> float:
-    folder, writes = run_folder(sets, [split], settings), trainer.is_global_zero
-    if not folder.already_done():
-        logger = settings.logger if writes else LoggerSettings(mode="disabled")
-        config = settings.model_dump(mode="json")
-        with (
-            folder.claimed() if writes else nullcontext(),
-            tracking(logger, folder.path, config, folder.begun) as tracker,
-        ):
-            experiment = prepare_experiment(sets, split, settings)
-            if writes:
-                write_json(folder.path / "split.json", split.model_dump())
-                training = experiment.training
-                picture = faces_picture(
-                    training.meshes, training.template, training.stream, training.view
-                )
-                write_bytes(folder.path / PICTURE, picture)
-            trainer.loggers = tracker.loggers()
-            description = _describe(sets, split, experiment, settings)
-            module = _fit(trainer, description, experiment, settings)
-            if not writes:
-                return float("nan")
-            _score(module, experiment, sets, split, settings, tracker)
+def _of_fold(settings: TrainSettings, number: int) -> TrainSettings:
+    only = settings.split.model_copy(update={"only": number})
+    return settings.model_copy(
+        update={"run_dir": settings.run_dir / f"fold-{number:03d}", "split": only}
+    )
+
+
+def _train_fold(experiment: Experiment, number: int) -> None:
+    settings = _of_fold(experiment.settings, number)
+    trainer = _trainer(settings)
+    with using(trainer.strategy.root_device):
+        _train_once(
+            experiment, experiment.data.fold(number), settings, trainer, settings.fold_reports
+        )
+
+
+def _train_in_job(settings: str, number: int) -> None:
+    _train_fold(_job_experiment(settings), number)
+
+
+@cache
+def _job_experiment(settings: str) -> Experiment:
+    return Experiment(TrainSettings.model_validate_json(settings))
+
+
+def _train_once(
+    experiment: Experiment,
+    data: FaceDataModule,
+    settings: TrainSettings,
+    trainer: pl.Trainer,
+    report: bool,
+) -> float:
+    folder, writes = experiment.folder(data, settings), trainer.is_global_zero
+    if folder.already_done():
+        return folder.validation_score()
+    task, mixing = experiment.task(data), data.encoder.mixing_device(trainer.strategy.root_device)
+    log.debug("Faces are mixed on %s", mixing)
+    data.config = settings.model_dump(mode="json", exclude={"overrides"})
+    loggers = [settings.logger, settings.trainer.get("logger")] if writes else []
+    with (
+        folder.claimed() if writes else nullcontext(),
+        opened_loggers(loggers, folder.path, folder.begun) as trainer.loggers,
+    ):
+        data.setup()
+        data.cases("val", "test", "cross")  # Now, so that no set fails after hours of training.
+        tell(trainer.loggers, "log_hyperparams", data.config)
+        if writes:
+            write_json(folder.path / "split.json", data.split.model_dump())
+        if writes and report:
+            write_bytes(folder.path / PICTURE, training_picture(data))
+        fit(trainer, task, data, folder.path)
+        if not writes:
+            return float("nan")
+        _log(trainer, _score(experiment, task, data, settings, report), settings)
     return folder.validation_score()
 
 
 def _score(
-    module: EmotionModule,
     experiment: Experiment,
-    sets: Sets,
-    split: Split,
+    task: ExpressionTask,
+    data: FaceDataModule,
     settings: TrainSettings,
-    tracker: Tracker,
-) -> None:
-    folder, trainer, meshes = settings.run_dir, module.trainer, experiment.training.meshes
+    report: bool,
+) -> dict[str, Result]:
+    folder, trainer, faces = settings.run_dir, task.trainer, data.train_dataset
     training = {
-        "count": len(meshes.faces),
-        "trios": len(meshes) if isinstance(meshes, SyntheticSet) else 0,
+        "count": len(faces.real.labels),
+        "trios": len(finite.labels) if (finite := faces.finite_mixer()) else 0,
         "steps": trainer.global_step,
-        **failure_counts(sets.data.skipped, experiment.training.failures),
+        **failure_counts(data.sets.data.skipped, data.failures),
     }
-    recogniser = load_network(folder / BEST, str(trainer.strategy.root_device))
-    results, mistakes = score_network(recogniser, experiment.cases)
-    write_scores(
-        settings, results, [split], {"train": training},
-        mistakes=mistakes, history=module.history, trios=(folder / PICTURE).read_bytes(),
-    )  # fmt: skip
-    tracker.log_results(results, folder / PICTURE)
-    print(f"Synthetic faces, and what the network is given: {folder / PICTURE}")
+    recogniser = load_network(folder / BEST, str(trainer.strategy.root_device), experiment.trusted)
+    cases = data.cases("val", "test", "cross")
+    results, sections = score_network(recogniser, cases), {}
+    if report:
+        mistakes = worst_mistakes(recogniser, results, cases, data.store)
+        picture = (folder / PICTURE).read_bytes()
+        sections = {"mistakes": mistakes, "history": task.history, "trios": picture}
+    write_scores(settings, results, [data.split], {"train": training}, report, **sections)
+    if report:
+        print(f"Synthetic faces, and what the network is given: {folder / PICTURE}")
+    return results
 
 
-def _describe(
-    sets: Sets, split: Split, experiment: Experiment, settings: TrainSettings
-) -> Description:
-    training = experiment.training
-    return Description(
-        training.meshes.classes,
-        settings.model,
-        training.view,
-        training.landmark_net,
-        training.template,
-        sets.provenance(split),
-    )
-
-
-def _fit(
-    trainer: pl.Trainer, description: Description, experiment: Experiment, settings: TrainSettings
-) -> EmotionModule:
-    torch.manual_seed(settings.seed)
-    module = EmotionModule(description, settings.training, settings.seed)
-    stream = experiment.training.stream
-    module.network.initialise(Batches(stream, SAMPLE_IMAGES, settings.seed)[0]["image"])
-    batches = Batches(stream, settings.training.batch_size, settings.seed)
-    data = FaceDataModule(batches, experiment.cases["val"], settings.training)
-    fit(trainer, module, data, settings.run_dir)
-    return module
+def _log(trainer: pl.Trainer, results: dict[str, Result], settings: TrainSettings) -> None:
+    for part, result in results.items():
+        scores = {f"{part}/{k}": v for k, v in result.metrics.items() if isinstance(v, int | float)}
+        tell(trainer.loggers, "log_metrics", scores, trainer.global_step)
+        truths, said = result.cases.labels.tolist(), result.probabilities.argmax(1).tolist()
+        tell(trainer.loggers, "log_confusion", part, truths, said, result.classes)
+    tell(trainer.loggers, "log_faces", settings.run_dir / PICTURE)

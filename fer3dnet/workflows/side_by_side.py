@@ -1,0 +1,85 @@
+"""Trainings in processes of their own, one for each core or GPU."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any
+
+import torch
+
+from fer3dnet.core.errors import InputError
+from fer3dnet.core.progress import progress
+from fer3dnet.core.signals import interrupt_on_sigterm
+from fer3dnet.core.threads import thread_count
+
+# Each job holds torch and its faces, which take up to this much at `size=medium`.
+JOB_BYTES = 3 * 2**30
+
+
+def job_count(device: torch.device) -> int:
+    """Return how many trainings to run at once. A small network gains little from a second core."""
+    if device.type != "cpu":
+        return torch.cuda.device_count() if device.type == "cuda" else 1
+    has_size = hasattr(os, "sysconf")
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if has_size else 2 * JOB_BYTES
+    return max(1, min(thread_count(), memory // JOB_BYTES))
+
+
+def side_by_side(
+    work: Callable[[str, int], None],
+    settings: str,
+    numbers: Sequence[int],
+    jobs: int,
+    device: torch.device,
+) -> None:
+    """Call `work(settings, number)` for every number, and stop them all at the first error."""
+    context = multiprocessing.get_context("spawn")  # Neither CUDA nor OpenMP survives a fork.
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    gpus = listed.split(",") if listed else list(map(str, range(torch.cuda.device_count())))
+    slots, others = context.SimpleQueue(), set(multiprocessing.active_children())
+    for job in range(jobs):
+        slots.put(gpus[job % len(gpus)] if device.type == "cuda" else None)
+    threads = max(1, thread_count() // jobs)
+    with ProcessPoolExecutor(jobs, context, _start_job, (slots, threads)) as pool:
+        try:
+            futures = [pool.submit(_stoppable, work, settings, number) for number in numbers]
+            for future in progress("Trainings", len(futures), as_completed(futures)):
+                future.result()
+        except BrokenProcessPool:
+            raise InputError(
+                "a training was killed, perhaps for memory; try a lower jobs=N"
+            ) from None
+        except BaseException:
+            for process in set(multiprocessing.active_children()) - others:
+                process.terminate()
+            raise
+
+
+def _start_job(slots: Any, threads: int) -> None:
+    if gpu := slots.get():
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    torch.set_num_threads(threads)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first process passes Ctrl-C on, once.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _stoppable(work: Callable[[str, int], None], settings: str, number: int) -> None:
+    """Let a run record that it was stopped, and then exit, or the pool would give it the next."""
+    interrupt_on_sigterm()
+    try:
+        work(settings, number)
+    except KeyboardInterrupt:
+        os._exit(128 + signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -2,13 +2,11 @@ import os
 import signal
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pytest
 
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.simulate.layouts import simulate
-from fer3dnet.workflows import train
 from tests.helpers import NARROW, SMALL, TINY, command
 
 
@@ -17,21 +15,6 @@ def private_home(tmp_path_factory):
     """Keep caches and settings out of the real home folder."""
     home = str(tmp_path_factory.mktemp("home"))
     os.environ.update(XDG_CACHE_HOME=home, WANDB_CONFIG_DIR=home, WANDB_DATA_DIR=home)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def one_picture_of_each_kind():
-    """Reuse trios.png among runs of one kind, as drawing it takes half of a tiny training."""
-    draw, drawn = train.faces_picture, {}
-
-    def picture(faces, *others):
-        kind = faces.classes, *map(type, (faces, *others))
-        if kind not in drawn:
-            drawn[kind] = draw(faces, *others)
-        return drawn[kind]
-
-    with patch.object(train, "faces_picture", picture):
-        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -100,7 +100,8 @@ class Progress(TQDMProgressBar):
 
 def _epoch(trainer: pl.Trainer) -> str:
     steps = -(-trainer.num_training_batches // trainer.accumulate_grad_batches)
-    return f"Epoch {trainer.current_epoch + 1} of {-(-trainer.estimated_stepping_batches // steps):.0f}"
+    epochs = -(-trainer.estimated_stepping_batches // steps)
+    return f"Epoch {trainer.current_epoch + 1} of {epochs:.0f}"
 
 
 class Resumable(pl.Callback):

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from fer3dnet.align.surface import COLS, FARTHEST_MM, NEAREST_MM, ROWS, to_grid
+from fer3dnet.align.surface import COLS, FARTHEST_MM, NEAREST_MM, ROWS, apart, to_grid
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.core.jit import inlined, kernel
+from fer3dnet.core.jit import kernel
 from fer3dnet.raster.project import in_view
 from fer3dnet.raster.splat import splat_depth
 
@@ -17,7 +17,7 @@ def frontal_triangles(points: Floats, placement: Floats) -> Indices:
     """Join the points of a cloud that are seen from the front, at most one in each cell.
 
     Each cell of the grid goes to its nearest point, and three points are joined where their cells
-    meet. That is Delaunay's triangulation to within a cell, in a thirtieth of Qhull's time.
+    meet. That is Delaunay's triangulation to within a cell, in a fraction of Qhull's time.
     """
     pixels, used = in_view(points, to_grid(placement), FARTHEST_MM, NEAREST_MM, ROWS, COLS)
     coarse = pixels / np.array([_COARSE_MM, _COARSE_MM, 1], np.float32)
@@ -57,18 +57,12 @@ def _meetings(owners: Indices, pixels: Floats) -> tuple[Indices, Floats]:
         for col in range(COLS - 1):
             a, b = owners[row, col], owners[row, col + 1]
             c, d = owners[row + 1, col + 1], owners[row + 1, col]
-            if _apart(pixels, a, c) > _apart(pixels, b, d):  # Splits along the shorter diagonal.
+            if apart(pixels, a, c) > apart(pixels, b, d):  # Splits along the shorter diagonal.
                 a, b, c, d = b, c, d, a
             for third in (b, d):
                 if a != c and third != a and third != c:
                     triangles[count, 0], triangles[count, 1], triangles[count, 2] = a, third, c
-                    sides = _apart(pixels, a, c), _apart(pixels, a, third), _apart(pixels, c, third)
+                    sides = apart(pixels, a, c), apart(pixels, a, third), apart(pixels, c, third)
                     longest[count] = np.sqrt(max(sides))
                     count += 1
     return triangles[:count], longest[:count]
-
-
-@inlined
-def _apart(pixels: Floats, one: int, other: int) -> float:
-    """Return the squared distance between two points, as seen from the front."""
-    return (pixels[one, 0] - pixels[other, 0]) ** 2 + (pixels[one, 1] - pixels[other, 1]) ** 2

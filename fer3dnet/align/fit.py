@@ -18,7 +18,7 @@ from fer3dnet.headmodel.face import face_model
 # samples take twice as long, move the face by 0.1 mm, and find its landmarks no better.
 SCHEDULE = ((0, 0.25, 4.0), (0, 0.5, 1.8), (0.3, 0.7, 1.0), (1, 1, 0.7))
 LEAST_GAP_MM = 1.2
-_GAP_WEIGHT = 8  # Per mm, so that a held gap closes by no more than about 0.1 mm.
+_GAP_WEIGHT = 8  # A held gap has a standard error of 1/8 mm, far below the surface's.
 _REACH = 5  # Cells searched each way for the closest point.
 
 

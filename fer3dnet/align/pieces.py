@@ -58,7 +58,7 @@ def pieces_of(points: Floats) -> list[Piece]:
 def _split(points: Floats, least: int, depth: int) -> list[Floats]:
     """Group points by touching voxels, and again within each group that is small.
 
-    The points are (3, n), along which NumPy reduces ten times as fast as across (n, 3).
+    The points are (3, n), along which NumPy reduces much faster than across (n, 3).
     """
     extent = np.ptp(points, axis=1).max()
     if extent < 1e-100 or depth > 12:  # The squares of less would underflow.

@@ -7,7 +7,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.jit import inlined, kernel
-from fer3dnet.core.mesh import grid_triangles
+from fer3dnet.core.mesh import corners_of, grid_triangles
 from fer3dnet.raster.filters import blurred as blurred
 from fer3dnet.raster.project import projected
 from fer3dnet.raster.zbuffer import draw_depth, filled
@@ -112,6 +112,12 @@ def _noise_mm(depth: Floats, known: Mask) -> float:
     return 1.48 * float(np.partition(ripples, middle)[middle]) if len(ripples) else 0.0
 
 
+@inlined
+def apart(pixels: Floats, one: int, other: int) -> float:
+    """Return the squared distance between two of (n, 3) points, as seen from the front."""
+    return (pixels[one, 0] - pixels[other, 0]) ** 2 + (pixels[one, 1] - pixels[other, 1]) ** 2
+
+
 @kernel
 def _without_curtains(pixels: Floats, triangles: Indices) -> Indices:
     """Drop the long slivers with which meshing joins a near edge to what lies behind it.
@@ -120,17 +126,18 @@ def _without_curtains(pixels: Floats, triangles: Indices) -> Indices:
     """
     kept, count = np.empty_like(triangles), 0
     for number in range(len(triangles)):
-        if np.isnan(pixels[triangles[number, 0], 0]):
+        a, b, c = corners_of(triangles, number)
+        if np.isnan(pixels[a, 0]):
             continue
-        longest, shortest = 0.0, np.inf
-        for corner in range(3):
-            a, b = triangles[number, corner], triangles[number, (corner + 1) % 3]
-            across = (pixels[a, 0] - pixels[b, 0]) ** 2 + (pixels[a, 1] - pixels[b, 1]) ** 2
-            longest = max(longest, across)
-            shortest = min(shortest, across + (pixels[a, 2] - pixels[b, 2]) ** 2)
-        for corner in range(3):
-            kept[count, corner] = triangles[number, corner]
-        count += longest < 6**2 or longest < 4**2 * shortest
+        ab, bc, ca = apart(pixels, a, b), apart(pixels, b, c), apart(pixels, c, a)
+        kept[count, 0], kept[count, 1], kept[count, 2] = a, b, c
+        longest = max(ab, bc, ca)
+        if longest < 6**2:
+            count += 1
+        else:
+            za, zb, zc = pixels[a, 2], pixels[b, 2], pixels[c, 2]
+            shortest = min(ab + (za - zb) ** 2, bc + (zb - zc) ** 2, ca + (zc - za) ** 2)
+            count += longest < 4**2 * shortest
     return kept[:count]
 
 

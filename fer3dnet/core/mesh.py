@@ -1,10 +1,12 @@
 """Making and measuring triangles."""
 
+from typing import Any
+
 import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask, plain_array
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.jit import kernel
+from fer3dnet.core.jit import inlined, kernel
 
 
 def checked_triangles(triangles: Indices, vertex_count: int) -> Indices:
@@ -15,6 +17,12 @@ def checked_triangles(triangles: Indices, vertex_count: int) -> Indices:
     if triangles.size and not 0 <= triangles.min() <= triangles.max() < vertex_count:
         raise InputError(f"a triangle refers to a vertex outside the {vertex_count:,} that exist")
     return plain_array(triangles, np.int32)
+
+
+@inlined
+def corners_of(triangles: Indices, at: int) -> tuple[Any, Any, Any]:
+    """Return a triangle's corners as unsigned numbers, which index without a test of their sign."""
+    return np.uint32(triangles[at, 0]), np.uint32(triangles[at, 1]), np.uint32(triangles[at, 2])
 
 
 @kernel
@@ -71,7 +79,7 @@ def area_vectors(vertices: Floats, triangles: Indices) -> Floats:
     """Return each triangle's (m, 3) normal, as long as its area."""
     vectors = np.empty((len(triangles), 3), vertices.dtype)
     for number in range(len(triangles)):
-        a, b, c = triangles[number, 0], triangles[number, 1], triangles[number, 2]
+        a, b, c = corners_of(triangles, number)
         for axis, u, v in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
             part = (vertices[b, u] - vertices[a, u]) * (vertices[c, v] - vertices[a, v])
             part -= (vertices[b, v] - vertices[a, v]) * (vertices[c, u] - vertices[a, u])

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import LibController, ThreadpoolController
 
 from fer3dnet.core.progress import progress
@@ -27,6 +28,7 @@ def thread_map(
 ) -> list[Result]:
     """Apply `function` on all cores, keeping the order. With a `label`, show progress."""
     workers = min(thread_count(), len(items))
+    _keep_freed_memory()
     with ExitStack() as stack:
         stack.enter_context(one_blas_thread())
         results: Iterable[Result] = map(function, items)
@@ -35,6 +37,16 @@ def thread_map(
             stack.callback(pool.shutdown, cancel_futures=True)
             results = pool.map(function, items)
         return list(progress(label, len(items), results) if label else results)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Let each item reuse the last one's memory, as fresh pages can take a fifth of the time.
+
+    Glibc keeps twice as much freed memory as the largest block, of up to 32 MB, that was ever
+    freed (see M_MMAP_THRESHOLD in mallopt(3)). This block is never written, so it costs nothing.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 @contextmanager
@@ -46,7 +58,7 @@ def one_thread(user_api: str) -> Iterator[None]:
     """
     with ExitStack() as stack:
         for library in _libraries(user_api):
-            if (count := library.num_threads) > 1:
+            if (count := library.num_threads or 1) > 1:
                 library.set_num_threads(1)
                 stack.callback(library.set_num_threads, count)
         yield

@@ -26,7 +26,7 @@ _NUMBER_START = re.compile(rb"[-+.0-9]|(?:nan|inf)$", re.IGNORECASE)
 # Commas are white space here, but no writer puts one in the middle of every point.
 _DECIMAL_COMMAS = re.compile(COMMA_IN_NUMBER + rb"[ \t]+" + COMMA_IN_NUMBER)
 _POINTS = (b"Coordinate", b"point")
-# Half of a BU-3DFE file.
+# Skipped unless the texture is wanted, as they can be half of a file.
 _TEXTURE_LISTS = {(b"TextureCoordinate", b"point"), (b"IndexedFaceSet", b"texCoordIndex")}
 _NOT_READ = {b"PROTO", b"EXTERNPROTO"}
 

@@ -16,6 +16,7 @@ from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.raster.filters import blurred, dilated
 from fer3dnet.raster.project import in_view, projected
 from fer3dnet.scans.grid import organised_triangles
+from fer3dnet.scans.vrml import parse_vrml
 
 
 @pytest.fixture
@@ -65,6 +66,19 @@ def test_a_smooth_grid_with_holes_is_joined_like_any_other_grid(rng):
     seen, grid = rng.random((19, 21)) < 0.8, np.dstack([*np.mgrid[:19, :21], np.ones((19, 21))])
     slow = np.flatnonzero(seen)[grid_triangles(seen)[:, ::-1]]
     assert np.array_equal(organised_triangles(grid, seen), slow)
+
+
+@pytest.mark.parametrize("comment", ["", "# ] point [ 7 7 7\n"])
+def test_skipping_a_textures_lists_leaves_the_mesh_as_it_is(comment):
+    text = f"""#VRML V2.0 utf8
+    Shape {{ geometry IndexedFaceSet {{
+        texCoord TextureCoordinate {{ point [ 0 0, {comment} 1 0, 0 1 ] }}
+        texCoordIndex [ 0 {comment} 1 2 -1 ]
+        coord Coordinate {{ point [ 1 1 1, 2 1 1, 1 2 1 ] }} coordIndex [ 2 0 1 -1 ]
+    }} }}""".encode()
+    fast, slow = (parse_vrml(text, texture) for texture in (False, True))
+    assert np.array_equal(fast.vertices, slow.vertices)
+    assert fast.triangles.tolist() == slow.triangles.tolist() == [[2, 0, 1]]
 
 
 @pytest.mark.parametrize("step_mm", [0.7, 1.5, 4])

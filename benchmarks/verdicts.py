@@ -100,7 +100,7 @@ def _other(name: str, scratch: Path) -> _Version:
     if python := shutil.which(name):
         return _Version(str(Path(python).absolute()))
     archive, source = scratch / "other.tar", scratch / "other"
-    line = ["git", "-C", CHECKOUT, "archive", "-o", archive, "--end-of-options", name]
+    line = ["git", "-C", str(CHECKOUT), "archive", "-o", str(archive), "--end-of-options", name]
     if subprocess.run(line, check=False).returncode:
         sys.exit(f"{name} is neither a Python interpreter nor a git revision")
     shutil.unpack_archive(archive, source)

@@ -9,7 +9,6 @@ from fer3dnet import InputError, Renderer, Scan, find_landmarks, read_scan, regi
 from fer3dnet.align.correspondence import check_fit, template_mesh
 from fer3dnet.align.landmark_net import MIRRORED, SHIPPED_WEIGHTS
 from fer3dnet.align.register import register
-from fer3dnet.align.surface import render_surfaces
 from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.headmodel.template import build_template
@@ -31,8 +30,12 @@ CONDITIONS = {
 }
 
 
+def rendered(surface):
+    return RENDERER.batch(1, lambda _: surface.mesh())[0]
+
+
 def image_of(scan):
-    return render_surfaces([register(scan)], RENDERER)[0]
+    return rendered(register(scan))
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)
@@ -78,7 +81,7 @@ def test_spikes_do_not_reach_the_image():
 def test_a_registered_copy_renders_alike_and_has_its_lips_where_they_are(emotion, guided):
     scan, template = scanned(emotion, seed=2, holes=3), build_template(15_000)
     surface = register(scan, guided=guided)
-    mesh, (image,) = template_mesh(surface, template), render_surfaces([surface], RENDERER)
+    mesh, image = template_mesh(surface, template), rendered(surface)
     # Beyond the chin and cheeks both images are filled in, and need not agree.
     copy, inside = RENDERER(mesh[None], template.triangles)[0], np.s_[1:, 14:80, 26:70]
     assert np.abs(copy - image)[inside].mean() < 0.02

@@ -1,0 +1,2 @@
+_target_: mine.FocalLoss
+gamma: 2.0

@@ -1,0 +1,2 @@
+_target_: mine.Tiny
+hidden: 64

@@ -9,6 +9,7 @@ from typing import Any
 # `hydra.main` is this object behind a parser of `sys.argv`, which exits on every error.
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
@@ -89,7 +90,8 @@ def composer(name: str, config_dir: Path | None, overrides: Sequence[str]) -> It
     if config_dir:
         if not config_dir.is_dir():
             raise InputError("--config-dir must be a folder", config_dir)
-        search_path.append("command-line", f"file://{config_dir.absolute()}")
+        folder = f"file://{config_dir.absolute()}"
+        search_path.prepend("command-line", folder, SearchPathQuery(provider="schema"))
     setbase("1.3")
     made = Composer(Hydra.create_main_hydra2("fer3dnet", search_path), name)
     try:

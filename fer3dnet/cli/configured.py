@@ -58,7 +58,7 @@ def run_configured(command: str, purpose: str, typed: list[str]) -> None:
         is_sweep = is_sweep or config.hydra.mode == RunMode.MULTIRUN
         folder = _folder(config, is_sweep, f"runs/{name}")
         overrides += [f"run_dir={in_quotes(folder)}"]
-        overrides += [f"hydra.sweep.dir={in_quotes(folder)}"] * is_sweep
+        overrides += [f"hydra.sweep.dir={in_quotes(folder)}", "hydra.mode=MULTIRUN"] * is_sweep
         if options.cfg:
             return composing.hydra.show_cfg(
                 composing.name, overrides, options.cfg, options.package, True

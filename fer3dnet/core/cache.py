@@ -22,8 +22,7 @@ from fer3dnet.core.files import write_bytes
 KEPT_DAYS = 30
 _DAY = 24 * 3600
 _HASH = "[0-9a-f]" * 32
-# Only these are ever deleted, as the folder may be one of the user's. The last are 0.2.0's demo.
-_OWN_FILES = (f"*/{_HASH}.npz", f"locks/{_HASH}", f"demo/b*-{'[0-9a-f]' * 8}/**/*.*")
+_ZIP_END = b"PK\5\6"  # Starts the last 22 bytes of a zip archive.
 
 _file_digests: dict[tuple[object, ...], str] = {}
 
@@ -60,10 +59,14 @@ class Cache:
                 self.clear(unused_days=KEPT_DAYS)
 
     def files(self) -> Iterator[tuple[Path, os.stat_result]]:
-        """Yield the cache's own files."""
-        for path in (path for pattern in _OWN_FILES for path in self.folder.glob(pattern)):
-            with suppress(FileNotFoundError):
-                yield path, path.stat()
+        """Yield the cache's own files, and no others, as the folder may be one of the user's."""
+        locks = {path.name: path for path in self.folder.glob(f"locks/{_HASH}")}
+        demos = [each.with_suffix("") for each in self.folder.glob("demo/b*-????????.sizes")]
+        others = [*locks.values(), *(path for demo in demos for path in demo.rglob("*.*"))]
+        for path in [*self.folder.glob(f"*/{_HASH}.npz"), *others]:
+            with suppress(OSError):  # Release 0.2.0 left demo sets, and entries without a CRC.
+                if path.suffix != ".npz" or path.stem in locks or _ends_in_checksum(path):
+                    yield path, path.stat()
 
     def clear(self, unused_days: float = 0) -> None:
         """Delete the entries that have not been used for so long."""
@@ -116,6 +119,12 @@ def _load(path: Path) -> Mapping[str, Array] | None:
         if content[-4:] == _checksum(memoryview(content)[:-4]):
             return dict(np.load(io.BytesIO(content), allow_pickle=False))
     return None
+
+
+def _ends_in_checksum(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-22 - 4, os.SEEK_END)
+        return file.read(4) == _ZIP_END
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

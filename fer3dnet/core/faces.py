@@ -78,7 +78,7 @@ class TrainingFaces:
         labels: (N,) the index of each one's class.
         subjects: Who each shows.
         levels: The intensity of each, or None.
-        names: The file of each.
+        names: The file of each, below the folder that they all share.
         classes: The name of each class.
         scans: For what the fields do not hold. It serves only while fitting.
     """

@@ -45,7 +45,7 @@ def upgraded_predictions(rows: Iterable[Stored], classes: Sequence[str]) -> Iter
     truths = cycle(classes)
     for row in rows:
         guessed = {} if row["truth"] else {"subject": row["file"], "truth": next(truths)}
-        yield {"content": "", "fold": "", **row, **guessed}
+        yield {"content": "", "fold": "", "reference": "", **row, **guessed}
 
 
 def upgraded_landmark_net(version: int, weights: Stored) -> Stored:

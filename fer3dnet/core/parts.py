@@ -24,6 +24,7 @@ Part = TypeVar("Part")
 
 TARGET = "_target_"
 _HYDRA_KEYS = (TARGET, "_args_", "_partial_", "_convert_", "_recursive_")
+_BUILT_FROM = "_fer3dnet_config"  # An attribute that no part of a user's will have already.
 _CHECKS = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -34,11 +35,11 @@ def part(cls: type[Part]) -> type[Part]:
     return pydantic.dataclasses.dataclass(cls, eq=False, repr=not is_network, config=_CHECKS)  # type: ignore[return-value]
 
 
-def build(config: Mapping[str, Any], group: str, **offers: Any) -> Any:
+def build(config: Mapping[str, Any], group: str, kind: Any = object, /, **offers: Any) -> Any:
     """Build the part of a config group, giving it those `offers` that it takes and lacks.
 
     Raises:
-        InputError: The target cannot be imported, or refuses its arguments.
+        InputError: The target cannot be imported, refuses its arguments, or is not of the `kind`.
     """
     try:
         function = factory(config, group)
@@ -47,9 +48,11 @@ def build(config: Mapping[str, Any], group: str, **offers: Any) -> Any:
         raise InputError(describe_invalid(error, group)) from None
     except (TypeError, ImportError) as error:
         raise InputError(f"{group}: {config[TARGET]} cannot be built: {error}") from None
+    if not isinstance(built, kind):
+        raise InputError(f"{group}: {config[TARGET]} is no {target_of(kind)}")
     with suppress(TypeError):  # Not every object has attributes.
         taken = {name: value for name, value in offers.items() if _lacks(function, name)}
-        vars(built)["_config"] = {**config, **_plain(taken)}
+        vars(built)[_BUILT_FROM] = {**config, **_plain(taken)}
     return built
 
 
@@ -80,6 +83,8 @@ def build_all(configs: Any, group: str, **offers: Any) -> list[Any]:
     """Build a group that holds one config, a list of them, or several by name."""
     if isinstance(configs, Mapping) and TARGET in configs:
         return [build(configs, group, **offers)]
+    if configs and not isinstance(configs, Mapping | list):
+        raise InputError(f"{group}={configs} names no part; choose one as in {group}=NAME")
     named = configs if isinstance(configs, Mapping) else dict(enumerate(configs or []))
     if stray := [name for name, each in named.items() if each and not isinstance(each, Mapping)]:
         raise InputError(f"{group}.{stray[0]} belongs to no part: {group} has no {TARGET}")
@@ -96,7 +101,7 @@ def config_of(instance: object) -> Config:
 
     For one made in Python, an argument is read from the attribute of its name, as in scikit-learn.
     """
-    if known := getattr(instance, "_config", None):
+    if known := getattr(instance, _BUILT_FROM, None):
         return dict(known)
     names = inspect.signature(type(instance)).parameters
     kept = {name: getattr(instance, name) for name in names if hasattr(instance, name)}
@@ -105,7 +110,7 @@ def config_of(instance: object) -> Config:
 
 def was_built(instance: object) -> bool:
     """Say whether a part came from `build`, so that its config is certain."""
-    return hasattr(instance, "_config")
+    return hasattr(instance, _BUILT_FROM)
 
 
 def target_of(cls: type) -> str:

@@ -24,7 +24,7 @@ class Cases:
         left_out: Those of them whose person or class the score had to leave out.
         failures: The scans that could not be used, and why. They count as wrong answers.
         contents: The hash of each scan that has one.
-        referenced: How many cases come with their person's neutral scan.
+        references: The neutral scan of the same person that a case comes with, if any.
     """
 
     records: Sequence[Record]
@@ -35,7 +35,7 @@ class Cases:
     left_out: Sequence[Record] = ()
     failures: Sequence[tuple[Record, InputError]] = ()
     contents: Mapping[Record, str | None] = field(default_factory=dict)
-    referenced: int = 0
+    references: Mapping[Record, Record] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -73,6 +73,11 @@ class Registrar:
         return marked, marked and self.landmarks == "guide"
 
 
+def as_cached(surface: Surface) -> Surface:
+    """Round a surface as the cache does, so that `predict` says just what `evaluate` does."""
+    return _unpacked(_packed(surface))
+
+
 def _packed(surface: Surface) -> dict[str, Array]:
     """Take less than half the room, at a precision far finer than any scanner's."""
     lengths = {"depth": surface.depth, "fitted": surface.fitted}

@@ -26,6 +26,7 @@ class Answer(NamedTuple):
         error: Why it failed.
         content: A hash of the file, by which it is known wherever it lies.
         fold: The folder of the training that answered, in a run of several.
+        reference: The neutral scan that it was compared with.
     """
 
     file: str
@@ -37,6 +38,7 @@ class Answer(NamedTuple):
     error: str | None = None
     content: str | None = None
     fold: str | None = None
+    reference: str | None = None
 
 
 def write_answers(
@@ -76,7 +78,7 @@ def _answer(row: Mapping[str, str], classes: Sequence[str]) -> Answer:
         classes[classes.index(csv_cell(row["truth"]))],
         None if failed else classes[classes.index(csv_cell(row["emotion"]))],
         () if failed else [float(row[name]) for name in classes],
-        *(row[name] or None for name in ("error", "content", "fold")),
+        *(row[name] or None for name in ("error", "content", "fold", "reference")),
     )
 
 

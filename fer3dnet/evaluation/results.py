@@ -29,8 +29,9 @@ class Result:
         cases, classes = self.cases, self.classes
 
         def about(scan: Record) -> Answer:
-            content = cases.contents.get(scan)
-            return Answer(str(scan.path), scan.subject, scan.level, scan.label, content=content)
+            content, other = cases.contents.get(scan), cases.references.get(scan)
+            answer = Answer(str(scan.path), scan.subject, scan.level, scan.label, content=content)
+            return answer._replace(reference=str(other.path) if other else None)
 
         answers = [
             about(scan)._replace(emotion=classes[said.argmax()], probabilities=said.tolist())
@@ -50,7 +51,7 @@ class Result:
             **scored(self.answers, self.classes),
             "simulated": cases.simulated,
             "shares_subjects": cases.shares_subjects,
-            "referenced": cases.referenced,
+            "referenced": len(cases.references),
             **({"by_condition": by_condition} if (by_condition := self._by_condition()) else {}),
             "skipped": dict(cases.skipped),
             "left_out": {

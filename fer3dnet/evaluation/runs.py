@@ -66,7 +66,8 @@ class Run:
             # Formats 1 and 2 have no `content`, but the hash of a whole set outlives a move too.
             in_set = self.settings["scans"], answer.file[root:], answer.truth, answer.level
             path = None if is_synthetic else answer.file  # A trio's name is that of its people.
-            yield in_set, *filter(None, [path, answer.content])
+            # Under another label, the same scan is another question.
+            yield in_set, *((name, answer.truth) for name in (path, answer.content) if name)
 
 
 def named_methods(runs: Sequence[Run]) -> dict[str, list[Run]]:

@@ -17,6 +17,7 @@ from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.progress import progress
 from fer3dnet.core.threads import thread_map
+from fer3dnet.datasets.registrar import as_cached
 from fer3dnet.scans.read import with_texture
 from fer3dnet.scans.scan import Scan
 
@@ -99,6 +100,12 @@ class Predictor(ABC, Generic[Input]):
                 )
         return predictions
 
+    def embed(
+        self, scans: ScanLike | Iterable[ScanLike], neutral: ScanLike | None = None
+    ) -> Floats:
+        """Return the (n, d) features that a network's last layers turn into logits."""
+        raise InputError("only a network has features, and this recogniser is none")
+
     def prepared_batches(
         self, scans: ScanLike | Iterable[ScanLike], neutral: ScanLike | None
     ) -> Iterator[list[Encoded[Input] | InputError]]:
@@ -111,11 +118,11 @@ class Predictor(ABC, Generic[Input]):
                 "this recogniser takes no neutral scan; train one with render.reference=neutral"
             )
         rest = None if neutral is None else self._read(neutral)
-        reference = self.input_of(rest, register(rest, self.landmark_net)) if rest else None
+        reference = self.input_of(rest, self._registered(rest)) if rest else None
 
         def encoded(item: ScanLike) -> Encoded[Input]:
             scan = self._read(item)
-            surface = register(scan, self.landmark_net)
+            surface = self._registered(scan)
             # A scan is never its own reference, or it would always come out neutral.
             referenced = rest is not None and not np.array_equal(scan.vertices, rest.vertices)
             given = self.input_of(scan, surface, reference if referenced else None)
@@ -134,6 +141,9 @@ class Predictor(ABC, Generic[Input]):
     @abstractmethod
     def classify(self, inputs: list[Input]) -> Floats:
         """Return the (n, classes) probabilities of some inputs."""
+
+    def _registered(self, scan: Scan) -> Surface:
+        return as_cached(register(scan, self.landmark_net))
 
     def _read(self, item: ScanLike) -> Scan:
         scan = as_scan(item, self.textures)

@@ -27,7 +27,7 @@ class RunCheckpoint(ModelCheckpoint):
             monitor,
             mode="max",
             save_weights_only=weights_only,
-            save_on_train_epoch_end=True,
+            save_on_train_epoch_end=not monitor,  # The best is saved when it is scored.
             enable_version_counter=False,
         )
         self.path = path
@@ -51,9 +51,8 @@ class RunCheckpoint(ModelCheckpoint):
 
     def on_train_epoch_end(self, trainer: pl.Trainer, task: Any) -> None:
         """Save the latest weights as long as there is no score to choose by."""
-        if not self.monitor or self.monitor in trainer.callback_metrics:
-            super().on_train_epoch_end(trainer, task)
-        elif not task.history:
+        super().on_train_epoch_end(trainer, task)
+        if self.monitor and not task.history:
             trainer.save_checkpoint(self.path, self.save_weights_only)
 
 

@@ -55,11 +55,9 @@ class Description:
                 "its model was made in Python, and cannot be built again from its attributes. "
                 "Build it as you did, and call load_model(path, model=your_model)"
             )
-        config = self.model | (
-            {"pretrained": False} if self.model.get("pretrained") is True else {}
-        )
-        count = num_classes or len(self.classes)
-        return build(config, "model", input_shape=self.encoder.input_shape, num_classes=count)
+        config = self.model | ({"pretrained": False} if "pretrained" in self.model else {})
+        shape, count = self.encoder.input_shape, num_classes or len(self.classes)
+        return build(config, "model", input_shape=shape, num_classes=count, pretrained=False)
 
     def plain(self) -> dict[str, Any]:
         """Return the checkpoint's `fer3dnet` section."""

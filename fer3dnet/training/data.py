@@ -108,7 +108,10 @@ class FaceDataModule(pl.LightningDataModule):
         self.sets = Sets(data, cross, pool or {}, Cache(cache_dir))
         self.splits = make_splits(self.sets.data, self.protocol)
         chosen = init.encoder if init else encoder or TemplateMaps()
-        self.encoder = chosen if init else chosen.suited_to(self.sets.data.classes)
+        suited = chosen.suited_to(self.sets.data.classes)
+        self.encoder = chosen if init else suited
+        if self.encoder.shape != suited.shape:
+            log.warning("These classes need %s, and init's network takes less of a face", suited)
         self.mixer = mixer or WideMixing()
         usual = [] if self.encoder.layout.is_rendered else [SensorFaults(), Noise(), Lighting()]
         self.transforms: Sequence[Any] = usual if transforms is None else transforms

@@ -1,5 +1,6 @@
 """From records to encoded faces, through the cache."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -89,12 +90,13 @@ class FaceStore:
         if lost := [name for name in classes if all(r.label != name for r in records)]:
             raise InputError(f"none of the training scans of {', '.join(lost)} can be used")
         check_trainable(records)
+        root = os.path.commonpath([record.path.parent for record in records])
         faces = TrainingFaces(
             torch.from_numpy(np.array(prepared.items, np.float32)),
             np.array([classes.index(record.label) for record in records]),
             tuple(str(record.subject) for record in records),
             tuple(record.level for record in records),
-            tuple(record.path.name for record in records),
+            tuple(record.path.relative_to(root).as_posix() for record in records),
             tuple(classes),
             self.encoder.layout,
             _Scans(self, records),
@@ -141,8 +143,8 @@ class FaceStore:
         def inputs(numbers: Indices) -> Floats:
             return np.array([model_input(cases.records[number]) for number in numbers], np.float32)
 
-        referenced = sum(record in references for record in cases.records)
-        return EncodedCases(**vars(replace(cases, referenced=referenced)), inputs=inputs)
+        used = {record: references[record] for record in cases.records if record in references}
+        return EncodedCases(**vars(replace(cases, references=used)), inputs=inputs)
 
     def _once(
         self,

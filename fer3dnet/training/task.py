@@ -89,13 +89,13 @@ class ExpressionTask(pl.LightningModule):
         """Build the optimiser and the schedule."""
         # Fused optimisers are faster, but Lightning cannot clip gradients for them.
         fused = not self.trainer.gradient_clip_val
-        optimizer = call(self.optimizer, self.parameters(), fused=fused)
+        optimizer = _made("optimizer", self.optimizer, self.parameters(), fused=fused)
         for group in optimizer.param_groups:
             group["lr"] *= self.rate_factor
         if not self.scheduler:
             return optimizer
         total = int(self.trainer.estimated_stepping_batches)
-        scheduler = call(self.scheduler, optimizer, total_steps=total, T_max=total)
+        scheduler = _made("scheduler", self.scheduler, optimizer, total_steps=total, T_max=total)
         on_plateau = isinstance(scheduler, ReduceLROnPlateau)
         when = {"monitor": "val/loss"} if on_plateau else {"interval": "step"}
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, **when}}
@@ -129,6 +129,7 @@ class ExpressionTask(pl.LightningModule):
         logits, labels, scores = self._scored("val")
         if self.trainer.sanity_checking:
             return
+        scores = self.trainer.strategy.broadcast(scores)  # Rounding must not divide the ranks.
         if not self.trainer.strategy.reduce_boolean_decision(bool(logits.isfinite().all())):
             raise InputError("training diverged; lower training.learning_rate")
         if self.calibrate and self.description:
@@ -185,3 +186,10 @@ class ExpressionTask(pl.LightningModule):
             f"{part}/accuracy": (right.sum() / total.sum()).item(),
             f"{part}/loss": self.loss(logits, labels).item(),
         }  # fmt: skip
+
+
+def _made(group: str, factory: Callable[..., Any], given: Any, **offers: Any) -> Any:
+    try:
+        return call(factory, given, **offers)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{group}: it cannot be built: {error}") from None

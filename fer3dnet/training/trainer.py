@@ -55,9 +55,8 @@ def make_trainer(
     environment = cluster_environment()
     options = {name: value for name, value in options.items() if name != "logger"}
     listed = [callbacks, options.pop("callbacks", None)]
-    callbacks = [
-        each for group in listed for each in build_all(group, "callbacks", dirpath=str(folder))
-    ]
+    own = str(folder / "checkpoints")  # Where a user's best.ckpt or last.ckpt is not the run's.
+    callbacks = [each for group in listed for each in build_all(group, "callbacks", dirpath=own)]
     shows = options.get("enable_progress_bar", log.isEnabledFor(logging.INFO))
     if shows and not any(isinstance(each, ProgressBar) for each in callbacks):
         callbacks.append(Progress())
@@ -109,6 +108,8 @@ def fit(
         trainer.fit(task, datamodule=data, ckpt_path=last, weights_only=True)
     except SystemExit as stop:  # Lightning answers an interrupt by exiting without a word.
         raise stop.__context__ or stop from None
+    except MisconfigurationException as error:
+        raise InputError(f"Lightning does not accept the settings: {error}") from None
 
 
 def _check_resumable(folder: Path) -> None:

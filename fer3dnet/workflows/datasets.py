@@ -4,6 +4,7 @@ from typing import Any
 
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.parts import build
+from fer3dnet.datasets.dataset import Dataset
 from fer3dnet.datasets.sets import Sets
 from fer3dnet.workflows.settings import CommonSettings
 
@@ -11,9 +12,11 @@ from fer3dnet.workflows.settings import CommonSettings
 def datasets(settings: CommonSettings) -> dict[str, Any]:
     """Build `data`, `cross` and the `pool`."""
     return {
-        "data": settings.data and build(settings.data, "data"),
-        "cross": settings.cross and build(settings.cross, "cross"),
-        "pool": {name: build(each, f"pool.{name}") for name, each in settings.pool.items()},
+        "data": settings.data and build(settings.data, "data", Dataset),
+        "cross": settings.cross and build(settings.cross, "cross", Dataset),
+        "pool": {
+            name: build(each, f"pool.{name}", Dataset) for name, each in settings.pool.items()
+        },
     }
 
 

@@ -89,14 +89,11 @@ def _parts(
 def _scored(
     model: Recogniser | Baseline, sets: Sets, parts: Mapping[str, Index], settings: EvaluateSettings
 ) -> tuple[dict[str, Result], dict[str, Any]]:
+    parts = dict(pair for item in parts.items() for pair in with_robustness(*item, model.classes))
     if isinstance(model, Recogniser):
         use_landmarks = settings.eval.landmarks == "dataset"
         store = FaceStore(model.encoder, model.landmark_net, sets.cache, use_landmarks)
-        cases = {
-            name: store.cases(sets, name, each, model.classes)
-            for part, index in parts.items()
-            for name, each in with_robustness(part, index, model.classes)
-        }
+        cases = {part: store.cases(sets, part, each, model.classes) for part, each in parts.items()}
         scored = score_network(model, cases)
         return scored, worst_mistakes(model, scored, cases, store)
     results = {}

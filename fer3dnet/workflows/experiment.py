@@ -1,6 +1,6 @@
 """From the settings of `train` to the objects that a notebook would make."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -36,8 +36,8 @@ class Experiment:
         self.settings = settings = _continuing(settings, self.start) if self.start else settings
         training = settings.training
         self.data = data = FaceDataModule(
-            encoder=_encoder(settings),
-            mixer=_built(settings.synthesis, "synthesis", _FOR_ENCODER),
+            encoder=built_encoder(settings),
+            mixer=_built(settings.synthesis, "synthesis", Callable, _FOR_ENCODER),
             transforms=build_all(settings.transforms, "transforms"),
             **datasets(settings),
             split=settings.split,
@@ -75,7 +75,7 @@ class Experiment:
             model = self.start.model_for(data.classes)
         else:
             sizes = {"input_shape": data.input_shape, "num_classes": len(data.classes)}
-            model = build(settings.model, "model", **sizes)
+            model = build(settings.model, "model", torch.nn.Module, **sizes)
         return ExpressionTask(
             model,
             build(settings.loss, "loss", num_classes=len(data.classes)),
@@ -98,18 +98,20 @@ class Experiment:
         return digest(*found)
 
 
-def _encoder(settings: TrainSettings) -> Encoder:
+def built_encoder(settings: TrainSettings) -> Encoder:
+    """Build the part that `render` names."""
     on_gpu = settings.training.render_on_gpu
-    encoder = _built(settings.render, "render", _FOR_TRANSFORMS, on_gpu=on_gpu)
+    encoder = _built(settings.render, "render", Encoder, _FOR_TRANSFORMS, on_gpu=on_gpu)
     if on_gpu and not encoder.layout.is_rendered:
         raise InputError("training.render_on_gpu is for rendered images; give recipe=paper")
     return encoder
 
 
-def _built(config: Config, group: str, shared: tuple[str, ...], **offers: Any) -> Any:
+def _built(config: Config, group: str, kind: Any, shared: tuple[str, ...], **offers: Any) -> Any:
     """Build a part, which gets the `shared` settings only if it takes them."""
     own = {name: value for name, value in config.items() if name not in shared}
-    return build(own, group, **offers, **{name: config[name] for name in shared if name in config})
+    offers |= {name: config[name] for name in shared if name in config}
+    return build(own, group, kind, **offers)
 
 
 def _continuing(settings: TrainSettings, start: Recogniser) -> TrainSettings:

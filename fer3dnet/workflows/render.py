@@ -11,6 +11,7 @@ from fer3dnet.align.register import register
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import npy_bytes, write_bytes
 from fer3dnet.core.parts import build, config_of
+from fer3dnet.datasets.registrar import as_cached
 from fer3dnet.encoders import Encoder, FrontalImages
 from fer3dnet.inference.loading import load_network
 from fer3dnet.raster.png import channels_png
@@ -42,7 +43,7 @@ def render(
 
     def draw(file: Path) -> None:
         scan = read_scan(file, texture=encoder.uses_colour)
-        face = register(scan, landmark_net)
+        face = as_cached(register(scan, landmark_net))
         encoded = encoder.encode(replace(face, colour=frontal_colour(scan, face)))
         write_bytes(
             pictures[file], channels_png(np.array([*encoder.preview(encoded).values()]), rgb)

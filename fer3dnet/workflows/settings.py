@@ -148,6 +148,8 @@ class BaselineSettings(LearningSettings):
             raise ValueError("split=synthetic divides trios, of which the baseline has none")
         if self.eval.landmarks != "auto":
             raise ValueError("the baseline finds its own landmarks; see baseline.landmarks")
+        if any(each and each.get("robustness") for each in (self.data, self.cross)):
+            raise ValueError("leave robustness out here, and give it to evaluate with the result")
         return self
 
 

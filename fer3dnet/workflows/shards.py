@@ -69,9 +69,10 @@ class Shards:
                     archive.addfile(member, io.BytesIO(content))
 
     def _members(self, numbers: Indices) -> Iterator[tuple[str, bytes]]:
-        batch, real = self.faces.batch(numbers, standardised=False), self.faces.real
+        faces, real = self.faces, self.faces.real
+        batch: Any = faces.mixed(numbers) if self.kind == "mesh" else faces.batch(numbers, False)
         files = thread_map(
-            lambda each: _file(self.faces.encoder, each, self.kind), [*batch["input"].numpy()]
+            lambda each: _file(faces.encoder, each, self.kind), [*batch["input"].numpy()]
         )
         for at, number in enumerate(numbers.tolist()):
             key, label = f"{number:08d}", int(batch["label"][at])
@@ -82,7 +83,7 @@ class Shards:
                 "emotion": real.classes[label],
                 **self.facts(number),
             }
-            facts["sources"] = [f"{real.subjects[face]}/{real.names[face]}" for face in sources]
+            facts["sources"] = [real.names[face] for face in sources]
             yield f"{key}.cls", b"%d" % label
             yield f"{key}.json", json.dumps(facts).encode()
             yield f"{key}.{'ply' if self.kind == 'mesh' else self.kind}", files[at]

@@ -11,7 +11,7 @@ from fer3dnet.core.parts import TARGET, target_of
 from fer3dnet.core.progress import progress
 from fer3dnet.encoders import Vertices
 from fer3dnet.training.faces import SyntheticFaces
-from fer3dnet.workflows.experiment import Experiment
+from fer3dnet.workflows.experiment import Experiment, built_encoder
 from fer3dnet.workflows.settings import SynthesizeSettings
 from fer3dnet.workflows.shards import Shards
 
@@ -20,7 +20,10 @@ log = logging.getLogger(__name__)
 
 def synthesize(settings: SynthesizeSettings) -> None:
     """Export the faces that `train` would use. Run again, it writes the shards that are missing."""
-    experiment = Experiment(_of_meshes(settings) if settings.output.format == "mesh" else settings)
+    lacks_meshes = (
+        settings.output.format == "mesh" and not built_encoder(settings).layout.is_rendered
+    )
+    experiment = Experiment(_of_meshes(settings) if lacks_meshes else settings)
     data = experiment.data
     split, folder = data.split, experiment.folder(data, settings)
     with folder.claimed():
@@ -41,7 +44,7 @@ def synthesize(settings: SynthesizeSettings) -> None:
             each.write(folder.path, name)
         rows = chain.from_iterable(each.manifest(folder.path) for each in exports)
         first = next(rows)
-        values = (list(row.values()) for row in chain([first], rows))
+        values = ([row[name] for name in first] for row in chain([first], rows))
         write_csv(folder.path / "manifest.csv", chain([list(first)], values))
     log.info("Wrote %s", folder.path)
 

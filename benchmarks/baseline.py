@@ -20,16 +20,13 @@ from fer3dnet.core.cache import Cache
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.mesh import transformed, vertex_normals
 from fer3dnet.core.threads import one_blas_thread
-from fer3dnet.datasets.index import index_dataset
-from fer3dnet.datasets.records import DataSettings, Record
+from fer3dnet.datasets import BU3DFE, Record
 
 
 def _protocol_two(bench: Bench) -> tuple[dict[Record, Face], Cascade, Cache]:
     """Return the faces of 60% of the subjects, and a cascade that was trained on the others."""
     cache, root = Cache(bench.scratch / "cache"), bench.root / "studio"
-    index = index_dataset(
-        DataSettings(kind="bu3dfe", root=root, levels=(3, 4), neutral=False), cache
-    )
+    index = BU3DFE(root, levels=(3, 4), neutral=False).index(cache)
     read = read_faces(index.records, True, cache)
     if any(face.photograph is None for face in read.items):
         raise SystemExit(

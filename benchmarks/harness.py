@@ -11,8 +11,8 @@ from fer3dnet.align.correspondence import template_mesh
 from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.core.arrays import Floats
 from fer3dnet.core.cache import Cache
-from fer3dnet.datasets.prepare import Registrar, prepare_each
 from fer3dnet.datasets.records import Record
+from fer3dnet.datasets.registrar import Registrar, prepare_each
 from fer3dnet.headmodel.template import build_template
 
 P = 15_000

@@ -4,18 +4,20 @@ import os
 from unittest.mock import patch
 
 import numpy as np
+import torch
 from pygridfit import GridFit
 from threadpoolctl import threadpool_limits
 from vtkmodules.vtkIOImport import vtkVRMLImporter
 
 from benchmarks.harness import Bench, P, report, report_ratio, seconds
-from fer3dnet import Renderer, read_scan
+from fer3dnet import read_scan
 from fer3dnet.core.arrays import Floats
+from fer3dnet.core.blending import weighted_sums
 from fer3dnet.core.mesh import facing_forward, vertex_normals
 from fer3dnet.core.threads import thread_count
+from fer3dnet.encoders import FrontalImages
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.raster.channels import point_channels
-from fer3dnet.synthesis.synthetic import Group, SyntheticSet
 
 
 def reading(bench: Bench) -> None:
@@ -37,11 +39,15 @@ def reading(bench: Bench) -> None:
 def rendering(bench: Bench) -> None:
     """Mix and render trios at 224 px, on one thread each."""
     template, faces = build_template(P), bench.registered(bench.studio("HA03")[:40])
-    trios, numbers = np.random.default_rng(0).integers(len(faces), size=(256, 3)), np.arange(256)
-    groups = (Group("happiness", 3),)
-    synthetic = SyntheticSet(template, faces, (), groups, trios, np.zeros(256), 0 * numbers)
-    fast, fitted = Renderer(size=224), Renderer(size=224, surface="gridfit")
+    trios = np.random.default_rng(0).integers(len(faces), size=(256, 3))
+    fields = torch.tensor(faces.mT, dtype=torch.float32).contiguous()
+    fast, fitted = (FrontalImages(224, surface=each, vertices=P) for each in ("zbuffer", "gridfit"))
     nodes = ((np.arange(224) + 0.5) / 224 - 0.5) * fast.field_mm
+
+    def drawn(count: int, encoder: FrontalImages) -> None:
+        """Do what `TrioMeans` and the encoder do for a batch."""
+        thirds = torch.full((count, 3), 1 / 3)
+        encoder.finish(weighted_sums(fields, torch.from_numpy(trios[:count]), thirds))
 
     def with_pygridfit(face: Floats) -> Floats:
         used = np.linalg.norm(face, axis=1) <= fast.radius_mm
@@ -55,23 +61,23 @@ def rendering(bench: Bench) -> None:
     references = []
     with threadpool_limits(1), patch.dict(os.environ, OMP_NUM_THREADS="1"):
         theirs = seconds(
-            lambda: references.append(with_pygridfit(synthetic.face(len(references)))), 5
+            lambda: references.append(with_pygridfit(faces[trios[len(references)]].mean(0))), 5
         )
-        ours = seconds(lambda: synthetic.images(numbers, fast)) / len(numbers)
-        solved = seconds(lambda: synthetic.images(numbers[:5], fitted)) / 5
+        ours = seconds(lambda: drawn(len(trios), fast)) / len(trios)
+        solved = seconds(lambda: drawn(5, fitted)) / 5
     report_ratio("Mixing and rendering at 224 px, one thread", ours, "pygridfit", theirs)
     report_ratio("The same with render=gridfit", solved, "pygridfit", theirs)
-    together = seconds(lambda: synthetic.images(numbers, fast))
+    together = seconds(lambda: drawn(len(trios), fast))
     report(
         f"Mixing and rendering on {thread_count()} threads",
-        f"{len(numbers) / together:,.0f} images/s",
+        f"{len(trios) / together:,.0f} images/s",
     )
 
     inside = np.hypot(nodes / 50, nodes[:, None] / 65) < 1
-    for name, renderer in (("zbuffer", fast), ("gridfit", fitted)):
+    for name, encoder in (("zbuffer", fast), ("gridfit", fitted)):
         images = np.empty((len(references), 3, 224, 224), np.float32)
         for number, image in enumerate(images):
-            renderer.measure(synthetic.face(number), template.triangles, image)
+            encoder.renderer.measure(faces[trios[number]].mean(0), template.triangles, image)
         gaps = np.abs(images - references)[:, 0, inside]
         report(
             f"Depth against pygridfit inside the face, {name}",

@@ -8,6 +8,9 @@ import hydra
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from fer3dnet.inference.checkpoint import Description
+from fer3dnet.training.module import EmotionModule
+from fer3dnet.workflows.sets import Sets
 from numba import cuda
 from omegaconf import OmegaConf
 from PIL import Image
@@ -15,13 +18,10 @@ from torch.utils.data import DataLoader
 
 from benchmarks.harness import Bench, report, seconds
 from fer3dnet.core.hardware import best_device
-from fer3dnet.inference.checkpoint import Description
 from fer3dnet.raster.png import channels_png
 from fer3dnet.training.data import Batch, Batches, FaceDataModule
-from fer3dnet.training.module import EmotionModule
 from fer3dnet.training.trainer import make_trainer
 from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment
-from fer3dnet.workflows.sets import Sets
 from fer3dnet.workflows.settings import TrainSettings
 
 WARM_UP = 10

@@ -1,19 +1,38 @@
 import os
+import shutil
 import signal
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.simulate.layouts import simulate
-from tests.helpers import NARROW, SMALL, TINY, command
+from tests.helpers import FOLDS, NARROW, PROJECT, SMALL, TINY, command
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """Returns a folder of some name, which the first of pytest-xdist's workers to ask makes."""
+    base = tmp_path_factory.getbasetemp()
+    root = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def made(name, make):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / f"{name}.done").exists():
+                make(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return made
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_home(tmp_path_factory):
+def private_home(shared):
     """Keep caches and settings out of the real home folder."""
-    home = str(tmp_path_factory.mktemp("home"))
+    home = str(shared("home", Path.mkdir))
     os.environ.update(XDG_CACHE_HOME=home, WANDB_CONFIG_DIR=home, WANDB_DATA_DIR=home)
 
 
@@ -29,12 +48,15 @@ def empty_working_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def sets(tmp_path_factory):
+def sets(shared):
     """Small simulated sets, under a name with a space and an accent."""
-    root = tmp_path_factory.mktemp("données 3D")
+
+    def make(root):
+        simulate(root / "studio", "bu3dfe", load_head_model(), 8, 1, levels=(3,), textures=True)
+        simulate(root / "field", "bosphorus", load_head_model(), 9, 1, textures=True)
+
+    root = shared("données 3D", make)
     studio, field = root / "studio", root / "field"
-    simulate(studio, "bu3dfe", load_head_model(), subjects=8, seed=1, levels=(3,), textures=True)
-    simulate(field, "bosphorus", load_head_model(), subjects=9, seed=1, textures=True)
     data = ["data=bu3dfe", f"data.root={studio}"]
     return SimpleNamespace(
         studio=studio,
@@ -49,24 +71,51 @@ def sets(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def run(sets, tmp_path_factory):
+def run(sets, shared):
     """The folder of a finished run."""
-    folder = tmp_path_factory.mktemp("run")
-    command("train", *sets.tiny, *sets.cross, "trainer.max_steps=60", f"run_dir={folder}")
-    return folder
+    line = ["train", *sets.tiny, *sets.cross, "trainer.max_steps=60"]
+    return shared("run", lambda folder: command(*line, f"run_dir={folder}"))
 
 
 @pytest.fixture(scope="session")
-def robust_run(sets, tmp_path_factory):
+def robust_run(sets, shared):
     """The folder of a finished run of the default recipe."""
-    folder = tmp_path_factory.mktemp("robust")
-    command("train", *sets.robust, *sets.cross, "trainer.max_steps=60", f"run_dir={folder}")
-    return folder
+    line = ["train", *sets.robust, *sets.cross, "trainer.max_steps=60"]
+    return shared("robust", lambda folder: command(*line, f"run_dir={folder}"))
+
+
+@pytest.fixture(scope="session")
+def folds(sets, shared):
+    """The folder of a finished run of three folds."""
+    return shared("folds", lambda folder: command("train", *sets.tiny, *FOLDS, f"run_dir={folder}"))
+
+
+@pytest.fixture
+def own_module(monkeypatch):
+    """Puts a user's `mine.py` in the working folder, which is not yet on Python's path."""
+    shutil.copy(PROJECT / "tests/commands/own/mine.py", ".")
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder not in ("", ".")])
+    yield
+    sys.modules.pop("mine", None)
 
 
 @pytest.fixture(params=["run", "robust_run"])
 def any_run(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def trained_on(monkeypatch):
+    """Collects the synthetic faces of each training."""
+    from fer3dnet import FaceDataModule
+
+    seen, loader = [], FaceDataModule.train_dataloader
+    monkeypatch.setattr(
+        FaceDataModule,
+        "train_dataloader",
+        lambda data: seen.append(data.train_dataset) or loader(data),
+    )
+    return seen
 
 
 @pytest.fixture(scope="session")

@@ -12,17 +12,24 @@ from fer3dnet.cli.main import main
 from fer3dnet.core.mesh import grid_triangles
 
 PROJECT = Path(__file__).parents[1]
-SMALL = [
-    "synthesis.vertices=1200",
-    "render.size=32",
+BRIEF = [
     "training.batch_size=14",
     "training.epoch_steps=20",
     "trainer.max_steps=4",
     "trainer.accelerator=cpu",
+    "jobs=1",
     "logger=none",
 ]
+SMALL = ["synthesis.vertices=1200", "render.size=32", *BRIEF]
 NARROW = ["model.width=0.0625", "model.hidden=32"]
 TINY = ["recipe=paper", *NARROW, *SMALL]
+FOLDS = [
+    "split=li2",
+    "split.subjects=6",
+    "split.folds=3",
+    "training.epoch_steps=2",
+    "eval.landmarks=dataset",
+]
 
 
 def command(*arguments):

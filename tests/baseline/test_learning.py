@@ -9,8 +9,7 @@ from fer3dnet.baseline.faces import learnt_cascade, read_faces
 from fer3dnet.baseline.ranking import ranked_landmarks, weak_inputs
 from fer3dnet.baseline.svm import fit_svm, squared_distances, tune_svm
 from fer3dnet.core.cache import Cache
-from fer3dnet.datasets.index import index_dataset
-from fer3dnet.datasets.records import DataSettings
+from fer3dnet.datasets import BU3DFE
 
 
 def test_the_incremental_update_equals_retraining_on_the_union():
@@ -24,7 +23,7 @@ def test_the_incremental_update_equals_retraining_on_the_union():
 
 
 def test_the_cascade_finds_the_landmarks_of_unseen_people(sets):
-    index = index_dataset(DataSettings(kind="bu3dfe", root=sets.studio), Cache())
+    index = BU3DFE(sets.studio).index(Cache())
     faces = dict(zip(index.records, read_faces(index.records, True, Cache()).items, strict=True))
     unseen = index.of_subjects(index.subjects[:2]).records
     cascade = learnt_cascade({r: face for r, face in faces.items() if r not in unseen}, Cache())

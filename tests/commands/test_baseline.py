@@ -70,6 +70,8 @@ def test_a_saved_baseline_is_plain_and_predicts_as_it_scored(baseline_run, sets)
     model, scan = fer3dnet.load_model(baseline_run), fer3dnet.read_scan(sets.mesh)
     from_scan, from_path = model.predict([scan, sets.mesh])
     assert from_scan.probabilities == pytest.approx(from_path.probabilities, abs=1e-4)
+    with pytest.raises(fer3dnet.InputError, match="only a network has features"):
+        model.embed(scan)
     assert "holds a baseline" in refusal("export", baseline_run, "-o", "model.onnx")
 
 
@@ -190,7 +192,7 @@ def test_missing_textures_of_an_emotion_of_the_tested_or_of_cross_are_no_obstacl
 def test_incomplete_subjects_teach_landmarks_and_nothing_else(sets):
     shutil.copytree(sets.studio, "set")
     next(Path("set/F0001").glob("*FE03*.wrl")).unlink()
-    data = ["data=bu3dfe", "data.root=set", "+data.complete_subjects=true"]
+    data = ["data=bu3dfe", "data.root=set", "data.complete_subjects=true"]
     command(
         "baseline",
         *data,

@@ -10,7 +10,7 @@ import torch
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
 
 from fer3dnet.core.threads import thread_count
-from fer3dnet.training.module import EmotionModule
+from fer3dnet.training.task import ExpressionTask
 from fer3dnet.workflows import train as workflow
 from tests.helpers import PROJECT, command, finish, read_json, refusal
 
@@ -28,10 +28,14 @@ SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &
 DISAGREEING_RANKS = f"""#!{sys.executable}
 import itertools, torch
 from fer3dnet.cli.main import main
-from fer3dnet.training import module
+from fer3dnet.training.task import SCORE, ExpressionTask
 
-epochs = itertools.count()
-module.balanced_accuracy = lambda _: 0.5 + next(epochs) * (0.01 - torch.distributed.get_rank() / 50)
+def disagreeing(task, part, scored=ExpressionTask._scored, epochs=itertools.count()):
+    *answers, scores = scored(task, part)
+    score = 0.5 + next(epochs) * (0.01 - torch.distributed.get_rank() / 50)
+    return *answers, scores | {{SCORE: score}}
+
+ExpressionTask._scored = disagreeing
 main()
 """
 
@@ -127,7 +131,7 @@ def test_the_ranks_follow_the_tasks_that_were_started(environment, planned, job,
         (allocation(8), ["trainer=ddp", "trainer.devices=4"], "srun started 8 tasks"),
         (allocation(7, nodes=2), ["trainer=ddp"], "use --ntasks-per-node"),
         (allocation(8, nodes=2, srun=False), ["trainer=ddp", "trainer.num_nodes=2"], "needs srun"),
-        ({}, ["-m", "trainer.devices=2", "seed=0,1"], "one command for each"),
+        ({}, ["-m", "trainer.devices=2", "seed=0,1"], "a command for each"),
     ],
 )
 def test_tasks_that_do_not_fit_the_trainer_are_refused(sets, environment, job, overrides, cause):
@@ -143,7 +147,7 @@ def test_a_tasks_cores_are_not_divided_among_the_devices(environment, planned):
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
 def test_ranks_draw_different_batches_with_their_own_cores(sets, monkeypatch):
-    loaders, original = [], EmotionModule.on_train_epoch_start
+    loaders, original = [], ExpressionTask.on_train_epoch_start
 
     def record(module):
         for rank in (0, 1):
@@ -153,10 +157,10 @@ def test_ranks_draw_different_batches_with_their_own_cores(sets, monkeypatch):
                 patched.setattr(module.trainer.strategy, "_root_device", torch.device("cuda"))
                 patched.setattr(module.trainer.strategy, "world_size", 2)
                 patched.setattr(module.trainer.strategy, "global_rank", rank)
-                loaders.append(module.trainer.datamodule.train_dataloader())
+                loader = module.trainer.datamodule.train_dataloader()
+                loaders.append((list(loader.sampler), loader.num_workers))
         original(module)
 
-    monkeypatch.setattr(EmotionModule, "on_train_epoch_start", record)
+    monkeypatch.setattr(ExpressionTask, "on_train_epoch_start", record)
     command("train", *sets.tiny, "training.epoch_steps=2", "run_dir=out")
-    assert [list(loader.sampler) for loader in loaders] == [[0, 2], [1, 3], [4, 6], [5, 7]]
-    assert {loader.num_workers for loader in loaders} == {7}
+    assert loaders == [([0, 2], 7), ([1, 3], 7), ([4, 6], 7), ([5, 7], 7)]

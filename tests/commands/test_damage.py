@@ -43,7 +43,7 @@ def test_an_overwritten_checkpoint_of_any_format_is_refused(run, sets, name):
 
 def test_a_flipped_bit_in_a_checkpoints_headers_is_refused_or_changes_nothing(run):
     good, rng = (run / "best.ckpt").read_bytes(), np.random.default_rng(0)
-    weights = load_model(run, "cpu").network.state_dict()
+    weights = load_model(run, "cpu").model.state_dict()
     entries = [found.start() for found in re.finditer(b"PK\x01\x02", good)]
     # The attribute that marks a folder makes torch's reader leave a tensor unfilled.
     flips = [(at + 38, 4) for at in entries[8:12]]
@@ -51,7 +51,7 @@ def test_a_flipped_bit_in_a_checkpoints_headers_is_refused_or_changes_nothing(ru
     for at, bit in flips:
         Path("model.ckpt").write_bytes(good[:at] + bytes([good[at] ^ 1 << bit]) + good[at + 1 :])
         try:
-            found = load_model("model.ckpt", "cpu").network.state_dict()
+            found = load_model("model.ckpt", "cpu").model.state_dict()
         except InputError:
             continue
         assert all(torch.equal(found[name], weights[name]) for name in weights)
@@ -70,7 +70,7 @@ def test_weights_that_cannot_be_used_are_named(run, sets, change, cause):
     content["state_dict"][name] = change(content["state_dict"][name])
     torch.save(content, "model.ckpt")
     message = refusal("predict", "model.ckpt", sets.mesh)
-    assert cause.format(name.removeprefix("network.")) in message
+    assert cause.format(name.removeprefix("model.")) in message
 
 
 @pytest.mark.parametrize("name", ["last.ckpt", "best.ckpt"])
@@ -121,7 +121,7 @@ def edit(monkeypatch):
         ("paper", "synthesis.bending"),
         ("paper", "scans.vrml"),
         ("robust", "align.fit"),
-        ("robust", "align.maps"),
+        ("robust", "encoders.mapper"),
     ],
 )
 def test_an_edited_stage_misses_the_cache(sets, edit, monkeypatch, recipe, module):

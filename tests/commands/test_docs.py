@@ -110,7 +110,9 @@ def test_the_reference_names_every_setting_and_choice():
         ]
     settings = {name for config in configs for name in flattened(OmegaConf.to_container(config))}
     elsewhere = ("data.", "split.", "trainer.", "logger.", "size.")
-    names = [name for name in settings if not name.startswith(elsewhere) and name[-5:] != ".kind"]
+    names = [
+        name for name in settings if not name.startswith(elsewhere) and "._target_" not in name
+    ]
     names += [path.stem for path in PROJECT.glob("conf/*/*.yaml")]
     assert [name for name in names if f"`{name}`" not in reference] == []
 

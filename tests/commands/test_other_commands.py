@@ -115,7 +115,7 @@ def test_a_foreign_checkpoint_is_refused_and_runs_nothing(run, sets, change, cau
 def test_onnx_runtime_agrees_with_torch(any_run):
     command("export", any_run, "-o", "model.onnx")
     settings = read_json("model.onnx.json")
-    size, halved = settings["render"]["size"], settings["render"]["kind"] == "maps"
+    size, halved = settings["render"]["size"], "Maps" in settings["render"]["_target_"]
     shape = 5, len(settings["channels"]), size, size // (1 + halved)
     images = np.random.default_rng(0).random(shape, np.float32)
     (exported,) = onnxruntime.InferenceSession("model.onnx").run(None, {"images": images})
@@ -228,7 +228,12 @@ def test_help_imports_no_torch_and_geometry_no_framework():
             "torch",
             "numba",
         }
-    assert not imported("from fer3dnet import *") & {"pytorch_lightning", "hydra", "wandb"}
+    geometry = ", ".join({*fer3dnet.__all__} - {"ExpressionTask", "FaceDataModule"})
+    assert not imported(f"from fer3dnet import {geometry}") & {
+        "pytorch_lightning",
+        "hydra",
+        "wandb",
+    }
 
 
 def test_later_processes_compile_and_prepare_nothing_again(sets, run, monkeypatch):

@@ -56,7 +56,7 @@ def test_a_licensed_sets_people_are_known_in_any_listing(licensed, listing):
 def test_a_person_has_the_hash_that_earlier_checkpoints_store(licensed):
     section = torch.load(licensed / "run/best.ckpt", weights_only=True)["fer3dnet"]
     assert "F0004" in section["provenance"]["split"]["train"]
-    assert "1d90069ffb1c2dd2" in section["provenance"]["traces"]["train"]
+    assert "1d90069ffb1c2dd2" in section["provenance"]["fingerprints"]["train"]
 
 
 def test_one_person_cannot_be_pooled_under_two_names(licensed):
@@ -94,16 +94,15 @@ def test_a_pattern_that_finds_scans_and_not_people_is_refused(pattern):
     for name in ("happy/ann_happy_1", "happy/ann_happy_2", "sad/ann_sad_1", "sad/bob_sad_1"):
         copy(__file__, f"set/{name}.obj")
     line = ["prepare", "data=folder", "data.root=set", f"data.subject_pattern={pattern}"]
-    assert "no subject with two emotions" in refusal(*line)
+    assert "no subject with two classes" in refusal(*line)
 
 
-def test_a_folder_that_names_no_emotion_is_named(sets, run, capsys):
+def test_a_folder_of_an_untrained_class_is_named(sets, run, capsys):
     for folder in ("happy", "hapy"):
         copy(sets.grid, f"set/{folder}/1.bnt")
     command("evaluate", f"checkpoint={run}", "cross=folder", "cross.root=set", "run_dir=out")
-    shown = capsys.readouterr()
-    assert "1 in the folder hapy, which names no emotion" in shown.err
-    assert "left out 1 scan (all of hapy)" in shown.out
+    assert read_json("out/metrics.json")["cross"]["skipped"] == {"of untrained classes": 1}
+    assert "left out 1 scan (all of hapy)" in capsys.readouterr().out
 
 
 def test_bu4dfe_sequences_may_start_at_their_peak(sets, run):

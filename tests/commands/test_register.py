@@ -15,8 +15,8 @@ from fer3dnet.align.detector import Detector
 from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.mesh import transformed
-from fer3dnet.datasets.prepare import Registrar
 from fer3dnet.datasets.records import Record
+from fer3dnet.datasets.registrar import Registrar
 from fer3dnet.pretrain.detector_examples import detector_examples, detector_loss
 from fer3dnet.pretrain.loop import drawn_examples, fit_network
 from fer3dnet.raster.zbuffer import draw_depth

@@ -8,9 +8,7 @@ import torchvision
 from PIL import Image
 
 import fer3dnet
-from fer3dnet.datasets import mapped
-from fer3dnet.models.backbone import Backbone, BackboneSettings
-from fer3dnet.workflows import train as workflow
+from fer3dnet.models import Backbone
 from tests.helpers import SMALL, command, read_csv, read_json, refusal, same_weights
 
 
@@ -20,20 +18,19 @@ def test_the_default_recipe_learns_from_few_people():
     assert read_json("out/metrics.json")["test"]["balanced_accuracy"] > 0.6
 
 
-def test_only_training_subjects_are_mixed_and_no_landmark_file_is_read(sets, monkeypatch):
-    streams, original = [], workflow.FaceDataModule
-    monkeypatch.setattr(
-        workflow, "FaceDataModule", lambda b, *rest: streams.append(b.stream) or original(b, *rest)
-    )
+def test_only_training_subjects_are_mixed_and_no_landmark_file_is_read(
+    sets, trained_on, monkeypatch
+):
     monkeypatch.setattr("fer3dnet.scans.read.LANDMARK_FORMATS", {".bnd": None})
     command("train", *sets.robust, "cache_dir=cache", "run_dir=out")
-    assert set(streams[0].faces.subjects) == set(read_json("out/split.json")["train"])
-    assert len(streams[0].faults) == len(streams[0].faces.faces) == 28
+    (faces,) = trained_on
+    assert set(faces.real.subjects) == set(read_json("out/split.json")["train"])
+    assert len(list(Path("cache/rescans").iterdir())) == len(faces.real.values) == 28
 
 
 def test_workers_and_the_cache_leave_the_weights_as_they_are(sets, robust_run, monkeypatch):
-    monkeypatch.delattr("fer3dnet.datasets.prepare.register")
-    monkeypatch.delattr(mapped, "rescanned")
+    monkeypatch.delattr("fer3dnet.datasets.registrar.register")
+    monkeypatch.delattr("fer3dnet.training.rescan.register_at")
     command("train", *sets.robust, "trainer.max_steps=60", "training.workers=1", "run_dir=out")
     assert same_weights("out/last.ckpt", robust_run / "last.ckpt")
     assert same_weights("out/best.ckpt", robust_run / "last.ckpt")
@@ -82,15 +79,18 @@ def test_torchvision_weights_fill_all_but_the_last_layer(monkeypatch):
     monkeypatch.setattr(
         torchvision.models.WeightsEnum, "get_state_dict", lambda *_, **__: published
     )
-    settings = BackboneSettings(kind="torchvision", name="resnet18", pretrained=True, pixels=32)
-    body = Backbone(settings, (7, 16, 8), 6, download=True).body
-    assert torch.equal(body.conv1.weight, published["conv1.weight"])
-    assert body.fc.out_features == 6
+    mixed, widened = (
+        Backbone((7, 16, 8), 6, "torchvision", "resnet18", pixels=32, channels=channels).body
+        for channels in ("mixed", "all")
+    )
+    assert torch.equal(mixed.conv1.weight, published["conv1.weight"])
+    assert torch.equal(widened.layer4[1].conv2.weight, published["layer4.1.conv2.weight"])
+    assert (widened.conv1.weight.shape[1], widened.fc.out_features) == (7, 6)
 
 
 def test_a_checkpoint_cannot_name_a_model_on_a_hub(robust_run, sets):
     content = torch.load(robust_run / "best.ckpt", weights_only=True)
-    model = {"kind": "timm", "name": "hf-hub:some/one", "pretrained": True, "pixels": 32}
+    model = {"_target_": "fer3dnet.models.backbone.Backbone", "name": "hf-hub:some/one"}
     content["fer3dnet"]["model"] = model
     torch.save(content, "other.ckpt")
     assert "should match pattern" in refusal("predict", "other.ckpt", sets.grid)
@@ -100,7 +100,7 @@ def test_a_checkpoint_cannot_name_a_model_on_a_hub(robust_run, sets):
     ("overrides", "cause"),
     [
         ("synthesis.share=0.2", "choose another with synthesis=NAME or recipe=NAME"),
-        ("split=synthetic", "split=synthetic is for rendered trio means; give recipe=paper"),
+        ("split=synthetic", "split=synthetic divides a list of trios; give recipe=paper"),
         ("training.loss=binary", "needs training.label_smoothing=0"),
         ("render.size=33", "render.size=33: Input should be a multiple of 2"),
         ("model=vgg", "render.size must be at least 64"),
@@ -113,7 +113,7 @@ def test_settings_that_do_not_fit_the_recipe_are_refused(sets, overrides, cause)
 
 def test_wide_mixing_can_be_rendered_from_the_front(sets):
     command("train", *sets.robust, "render=physical", "run_dir=out")
-    assert fer3dnet.load_model("out").description.view.angles == "seamless"
+    assert fer3dnet.load_model("out").encoder.angles == "seamless"
 
 
 def test_ablate_writes_a_row_for_each_step_even_if_one_fails(sets, monkeypatch):

@@ -10,7 +10,7 @@ import pytest
 import fer3dnet
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.files import write_csv
-from fer3dnet.training.module import EmotionModule
+from fer3dnet.training.task import ExpressionTask
 from tests.commands.calibration import best_temperature
 from tests.helpers import PROJECT, TINY, command, read_csv, read_json
 
@@ -23,6 +23,9 @@ def write_run(folder, right, people=None, seed=0, fold=None, kernel=3, label="pa
     state, metrics = read_json(STORED / "run.json"), read_json(STORED / "metrics.json")
     identity = state["identity"]
     identity["seed"], identity["model"]["kernel_size"] = seed, kernel
+    for group, kind in (("synthesis", "trios"), ("render", "frontal"), ("model", "vgg")):
+        identity[group]["kind"] = kind
+    identity["training"]["label_smoothing"] = 0
     identity["split"] |= {"seed": seed, "only": fold}
     rows = [["part", "file", "subject", "level", "truth", "emotion", *EMOTIONS, "error"]]
     for person, own in zip(range(len(right)) if people is None else people, right, strict=True):
@@ -46,14 +49,6 @@ def compare(*folders):
 
 def numbers(text):
     return [float(number) for number in re.findall(r"[-+]?\d+\.?\d*", text)]
-
-
-@pytest.fixture(scope="module")
-def folds(sets, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("folds")
-    protocol = ["split=li2", "split.subjects=6", "split.folds=3"]
-    command("train", *sets.tiny, *protocol, "eval.landmarks=dataset", f"run_dir={folder}")
-    return folder
 
 
 def test_more_rounds_on_the_same_people_add_no_certainty():
@@ -187,9 +182,9 @@ def test_trios_draw_classes_equally_however_many_levels_they_have(sets, monkeypa
         for path in sets.studio.rglob(f"*{code}*.wrl")
     ]
     Path("list.csv").write_text("\n".join(["file,subject,emotion,level", *rows]), "utf-8")
-    labels, step = [], EmotionModule.training_step
+    labels, step = [], ExpressionTask.training_step
     monkeypatch.setattr(
-        EmotionModule,
+        ExpressionTask,
         "training_step",
         lambda self, batch, at: labels.extend(batch["label"].tolist()) or step(self, batch, at),
     )

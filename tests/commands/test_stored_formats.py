@@ -54,9 +54,12 @@ def test_a_format_1_run_is_evaluated_and_compared(sets, capsys):
 def test_a_format_1_run_is_still_the_same_run_and_resumes(sets, run, capsys):
     shutil.copytree(run, "old")
     state, stored = read_json("old/run.json"), read_json(RUN / "run.json")["identity"]
-    for group in ("synthesis", "render", "model", "training"):
-        state["identity"][group] = {name: state["identity"][group][name] for name in stored[group]}
-    state = {"format_version": 1, "status": "interrupted", "identity": state["identity"]}
+    now = state["identity"]
+    stored |= {"scans": now["scans"], "subjects": now["subjects"]}
+    stored["cross"] = stored["data"] | {"kind": "bosphorus", "levels": None}
+    for group in ("data", "cross", "synthesis", "render", "model", "training", "trainer"):
+        stored[group] = {name: now[group].get(name, old) for name, old in stored[group].items()}
+    state = {"format_version": 1, "status": "interrupted", "identity": stored}
     Path("old/run.json").write_text(json.dumps(state))
     command("train", *sets.tiny, *sets.cross, "trainer.max_steps=60", "run_dir=old")
     messages = capsys.readouterr().err

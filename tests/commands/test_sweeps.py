@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from fer3dnet.training.module import EmotionModule
+from fer3dnet.training.task import ExpressionTask
 from tests.helpers import (
     PROJECT,
     command,
@@ -32,7 +32,7 @@ def wandb_records(folder):
         if kind in (1, 4):
             records.append(Record.FromString(pending))
             pending = b""
-    config = {item.key: item.value_json for r in records for item in r.run.config.update}
+    config = {item.key: item.value_json for r in records for item in r.config.update}
     logged = [item.key or item.nested_key[0] for r in records for item in r.history.item]
     (code,) = (r.exit.exit_code for r in records if r.HasField("exit"))
     return config, logged, code
@@ -40,14 +40,13 @@ def wandb_records(folder):
 
 def test_a_failed_job_spares_the_others_and_a_second_sweep_runs_only_it(sets, monkeypatch, capsys):
     sweep = ["train", "-m", *sets.tiny, "logger=wandb", "model.kernel_size=3,5,7"]
-    step = EmotionModule.training_step
+    sweep += ["trainer.log_every_n_steps=2"]
+    step = ExpressionTask.training_step
     with monkeypatch.context() as patched:
         patched.setattr(
-            EmotionModule,
+            ExpressionTask,
             "training_step",
-            lambda self, *rest: (
-                1 / 0 if self.description.model.kernel_size == 5 else step(self, *rest)
-            ),
+            lambda self, *rest: 1 / 0 if self.model.kernel_size == 5 else step(self, *rest),
         )
         with pytest.raises(ZeroDivisionError):
             command(*sweep)
@@ -83,14 +82,16 @@ def test_a_failed_job_spares_the_others_and_a_second_sweep_runs_only_it(sets, mo
 
 
 def test_ctrl_c_shows_the_command_that_resumes_the_same_wandb_run(sets, monkeypatch, capsys):
+    every_two_steps = ["training.epoch_steps=2", "trainer.log_every_n_steps=2"]
+
     def interrupt_second_epoch(module):
         if module.current_epoch:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr(EmotionModule, "on_train_epoch_start", interrupt_second_epoch)
+        patched.setattr(ExpressionTask, "on_train_epoch_start", interrupt_second_epoch)
         with pytest.raises(SystemExit, match="130"):
-            command("train", *sets.tiny, "logger=wandb", "training.epoch_steps=2")
+            command("train", *sets.tiny, "logger=wandb", *every_two_steps)
     program, *arguments = shlex.split(capsys.readouterr().err.partition("To resume:")[2])
     command(*arguments)
     assert program == "fer3dnet"

@@ -10,10 +10,9 @@ import pytest
 import torch
 
 from fer3dnet.core.emotions import EMOTIONS
-from fer3dnet.datasets import prepare
+from fer3dnet.datasets import records, registrar
 from fer3dnet.synthesis import bending
-from fer3dnet.training.module import EmotionModule
-from fer3dnet.workflows import train as workflow
+from fer3dnet.training.task import ExpressionTask
 from tests.helpers import (
     TINY,
     command,
@@ -24,18 +23,6 @@ from tests.helpers import (
     same_weights,
     start,
 )
-
-
-@pytest.fixture
-def trained_on(monkeypatch):
-    """Collects the synthetic set of each training."""
-    seen, original = [], workflow.FaceDataModule
-    monkeypatch.setattr(
-        workflow,
-        "FaceDataModule",
-        lambda b, *rest: seen.append(b.stream.faces) or original(b, *rest),
-    )
-    return seen
 
 
 def test_a_run_folder_holds_what_the_docs_promise(any_run):
@@ -73,7 +60,7 @@ def test_the_papers_recipe_learns_from_the_demos_own_scans():
 def test_no_validation_or_test_subject_is_in_any_trio(sets, trained_on):
     command("train", *sets.tiny, "run_dir=out")
     (faces,), split = trained_on, read_json("out/split.json")
-    assert {faces.subjects[face] for face in faces.trios.ravel()} == set(split["train"])
+    assert {faces.real.subjects[face] for face in faces.mixer.trios.ravel()} == set(split["train"])
     assert not set(split["train"]) & set(split["val"] + split["test"])
 
 
@@ -85,10 +72,9 @@ def test_repeated_takes_never_put_one_person_twice_in_a_trio(sets, trained_on):
         f"cross.root={sets.studio}",
     ]
     command("train", *data, *TINY, "split.train=0.85", "synthesis.share=1", "run_dir=out")
-    (faces,) = trained_on
-    people = np.array(faces.subjects)[faces.trios]
-    neutral = np.unique(faces.trios[faces.labels == 0])
-    assert len(neutral) > len({faces.subjects[face] for face in neutral})
+    mixer, subjects = trained_on[0].mixer, np.array(trained_on[0].real.subjects)
+    people, neutral = subjects[mixer.trios], np.unique(mixer.trios[mixer.labels == 0])
+    assert len(neutral) > len(set(subjects[neutral]))
     assert all(len(set(trio)) == 3 for trio in people)
     assert read_json("out/metrics.json")["cross"]["count"] == 56
 
@@ -96,7 +82,7 @@ def test_repeated_takes_never_put_one_person_twice_in_a_trio(sets, trained_on):
 def test_the_seed_sets_the_result_and_a_second_run_computes_nothing_again(sets, monkeypatch):
     command("train", *sets.tiny, "run_dir=first")
     with monkeypatch.context() as patched:
-        patched.delattr(prepare, "read_scan")
+        patched.delattr(records, "read_scan")
         patched.delattr(bending, "plan_blocks")
         command("train", *sets.tiny, "run_dir=again")
         command("train", *sets.tiny, "seed=1", "split.seed=0", "run_dir=other")
@@ -116,7 +102,7 @@ def test_bad_and_missing_scans_cost_only_themselves(sets, run, trained_on, capsy
         path.write_bytes(path.read_bytes()[:50_000])
     command("train", "data=bu3dfe", "data.root=set", *TINY, "synthesis.share=1", "run_dir=out")
     metrics, messages = read_json("out/metrics.json"), capsys.readouterr().err
-    assert np.bincount(trained_on[0].labels).tolist() == [4, 1, 4, 1, 4, 4, 4]
+    assert np.bincount(trained_on[0].mixer.labels).tolist() == [4, 1, 4, 1, 4, 4, 4]
     assert (metrics["train"]["count"], metrics["test"]["count"]) == (26, 21)
     for part, path in zip(("train", "test"), cut, strict=True):
         assert [Path(failure["file"]) for failure in metrics[part]["failures"]] == [path.absolute()]
@@ -144,8 +130,8 @@ def test_bad_and_missing_scans_cost_only_themselves(sets, run, trained_on, capsy
     ],
 )
 def test_bad_settings_are_refused_before_any_scan_is_read(sets, override, cause, monkeypatch):
-    monkeypatch.delattr(prepare, "read_scan")
-    monkeypatch.delattr(prepare, "thread_map")
+    monkeypatch.delattr(records, "read_scan")
+    monkeypatch.delattr(registrar, "thread_map")
     message = refusal("train", *sets.tiny, override)
     assert "\n" not in message
     assert re.search(cause, message)
@@ -266,7 +252,7 @@ def test_a_signalled_run_resumes_to_the_same_weights(sets, monkeypatch, capsys, 
 
     settings = [*sets.robust, f"recipe={recipe}", "training.epoch_steps=3", "trainer.max_steps=8"]
     with monkeypatch.context() as patched:
-        patched.setattr(EmotionModule, "on_train_batch_start", signal_inside_second_epoch)
+        patched.setattr(ExpressionTask, "on_train_batch_start", signal_inside_second_epoch)
         with pytest.raises(SystemExit, match=str(128 + stop)):
             command("train", *settings, "run_dir=stopped")
     assert "To resume:" in capsys.readouterr().err
@@ -284,12 +270,12 @@ def test_two_runs_share_a_cache_that_a_killed_preparation_left(sets):
     process.kill()
     process.communicate()
     done = list(Path().glob("cache/surfaces/*.npz"))
-    stamps = [path.stat().st_mtime_ns for path in done]
+    inodes = [path.stat().st_ino for path in done]
     assert 3 <= len(done) < 28
     wait_for_faces(process := start("train", *settings, "run_dir=one"), len(done) + 1)
     command("train", *settings, "run_dir=two")
     finish(process)
-    assert [path.stat().st_mtime_ns for path in done] == stamps
+    assert [path.stat().st_ino for path in done] == inodes
     command("train", *sets.tiny, "run_dir=fresh")
     assert same_weights("one/last.ckpt", "fresh/last.ckpt")
     assert same_weights("two/last.ckpt", "fresh/last.ckpt")

@@ -1,16 +1,13 @@
 import shutil
 from pathlib import Path
 
-import hydra
 import numpy as np
 import pytest
 
-from fer3dnet import InputError, Renderer
+from fer3dnet import InputError
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.mesh import grid_polygons
-from fer3dnet.datasets.index import index_dataset, pooled
-from fer3dnet.datasets.records import DataSettings
-from fer3dnet.datasets.splits import SplitSettings
+from fer3dnet.datasets import BU3DFE, BU4DFE, Bosphorus, Demo, Folder, Manifest
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.scans.vrml import format_vrml
 from fer3dnet.simulate.scanner import STUDIO
@@ -22,16 +19,16 @@ def index_of(kind, *names, root="set", **settings):
     for path in (Path("set", name) for name in names):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    return index_dataset(DataSettings(kind=kind, root=root, **settings), Cache())
+    return kind(root, **settings).index(Cache())
 
 
 def facts(index):
-    return [(r.subject, r.emotion, r.level, r.landmarks is not None) for r in index.records]
+    return [(r.subject, r.label, r.level, r.landmarks is not None) for r in index.records]
 
 
 def test_bu3dfe_uses_cropped_meshes_at_the_chosen_levels_and_counts_the_rest():
     index = index_of(
-        "bu3dfe",
+        BU3DFE,
         "disc1/F0001/F0001_AN02WH_F3D.wrl",
         "disc1/F0001/F0001_AN02WH_F3D.bnd",
         "disc1/F0001/F0001_AN02WH_RAW.wrl",
@@ -54,8 +51,8 @@ def test_bu3dfe_uses_cropped_meshes_at_the_chosen_levels_and_counts_the_rest():
 
 def test_bosphorus_never_takes_a_pose_action_unit_or_occlusion_for_neutral():
     labels = "N_N_0 N_N_3 E_HAPPY_0 YR_R30_0 PR_U_0 LFAU_9_0 CAU_A26A12lw_0 O_EYE_0 IGN_INV_0"
-    index = index_of("bosphorus", *(f"BosphorusDB_p1/bs007/bs007_{x}.bnt" for x in labels.split()))
-    assert [r.emotion for r in index.records] == ["happiness", "neutral", "neutral"]
+    index = index_of(Bosphorus, *(f"BosphorusDB_p1/bs007/bs007_{x}.bnt" for x in labels.split()))
+    assert [r.label for r in index.records] == ["happiness", "neutral", "neutral"]
     assert index.subjects == ["bs007"]
     assert index.skipped.total() == 6
 
@@ -64,7 +61,7 @@ def test_a_second_take_does_not_make_a_subject_complete():
     five = ["ANGER_0", "DISGUST_0", "FEAR_0", "HAPPY_0", "SADNESS_0"]
     names = [f"bs000_E_{x}.bnt" for x in (*five, "HAPPY_1")]
     names += [f"bs001_E_{x}.bnt" for x in (*five, "SURPRISE_0")]
-    assert index_of("bosphorus", *names, complete_subjects=True).subjects == ["bs001"]
+    assert index_of(Bosphorus, *names, complete_subjects=True).subjects == ["bs001"]
 
 
 def test_bu4dfe_uses_the_frames_furthest_from_neutral_whatever_the_heads_pose():
@@ -75,8 +72,8 @@ def test_bu4dfe_uses_the_frames_furthest_from_neutral_whatever_the_heads_pose():
         grid, _ = STUDIO.scan(model, model.neutral + opening * jaw, rng)
         valid = np.isfinite(grid[..., 2])
         (folder / f"{frame:03d}.wrl").write_text(format_vrml(grid[valid], grid_polygons(valid)))
-    index = index_of("bu4dfe", "BND/F001/Surprise/003.bnd", "F001/Surprise/006.wrl", frames=2)
-    assert [(r.path.stem, r.emotion, r.landmarks is not None) for r in index.records] == [
+    index = index_of(BU4DFE, "BND/F001/Surprise/003.bnd", "F001/Surprise/006.wrl", frames=2)
+    assert [(r.path.stem, r.label, r.landmarks is not None) for r in index.records] == [
         ("000", "neutral", False),
         ("002", "surprise", False),
         ("003", "surprise", True),
@@ -86,17 +83,19 @@ def test_bu4dfe_uses_the_frames_furthest_from_neutral_whatever_the_heads_pose():
 
 def test_a_folder_names_subjects_only_when_told_how():
     names = "Happy/ann/1.obj", "sad/ann/1.ply", "sad/ann/1.jpg", "contempt/ann/1.obj"
-    assert [r.subject for r in index_of("folder", *names).records] == [None, None]
-    index = index_of("folder", subject_pattern="^([^/]+)/")
-    assert facts(index) == [("ann", "happiness", None, False), ("ann", "sadness", None, False)]
-    assert index.skipped == {"in the folder contempt, which names no emotion": 1}
+    assert [r.subject for r in index_of(Folder, *names).records] == [None] * 3
+    index = index_of(Folder, subject_pattern="^([^/]+)/")
+    assert facts(index) == [
+        ("ann", name, None, False) for name in ("happiness", "contempt", "sadness")
+    ]
+    assert (index.classes, index.skipped) == (("happiness", "sadness", "contempt"), {})
     with pytest.raises(InputError, match="1.obj: subject_pattern .* finds no subject"):
-        index_of("folder", subject_pattern=r"s\d+")
+        index_of(Folder, subject_pattern=r"s\d+")
 
 
 def test_a_pattern_finds_one_person_however_their_accents_are_stored():
     names = "happy/Jos\u00e9 1.obj", "sad/Jose\u0301 2.obj"
-    assert len(index_of("folder", *names, subject_pattern=r"^\w+").subjects) == 1
+    assert len(index_of(Folder, *names, subject_pattern=r"^\w+").subjects) == 1
 
 
 @pytest.mark.parametrize(
@@ -115,7 +114,7 @@ def test_a_pattern_finds_one_person_however_their_accents_are_stored():
 )
 def test_a_manifest_reads_the_same_however_it_is_saved(text, tmp_path):
     Path("list.csv").write_bytes(text.encode())
-    index = index_of("manifest", root="list.csv")
+    index = index_of(Manifest, root="list.csv")
     assert facts(index) == [("p1", "happiness", 2, False), ("p2", "neutral", None, False)]
     assert index.records[0].path == tmp_path / "a" / "José 1.obj"
 
@@ -123,7 +122,8 @@ def test_a_manifest_reads_the_same_however_it_is_saved(text, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (MANIFEST.replace("happy", "glad"), "line 2 has the emotion 'glad'"),
+        (MANIFEST.replace("happy", ""), "line 2 has no label"),
+        (MANIFEST.replace("happy", "Error"), "'error' cannot be a class"),
         (MANIFEST.replace("p2", ""), "line 3 has no subject"),
         (MANIFEST.replace("p2", "P1"), "differ only in letter case"),
         (MANIFEST.replace(",2", ",high"), "line 2 has the level"),
@@ -131,38 +131,34 @@ def test_a_manifest_reads_the_same_however_it_is_saved(text, tmp_path):
         (MANIFEST.replace("José", "José,"), "more cells"),
         (MANIFEST.replace("emotion", "mood"), "needs a header"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_doubtful_manifest_is_refused(text, cause):
     Path("list.csv").write_bytes(text.encode())
     with pytest.raises(InputError, match=f"list.csv: .*{cause}"):
-        index_of("manifest", root="list.csv")
+        index_of(Manifest, root="list.csv")
 
 
 def test_pooled_sets_keep_namesakes_apart():
-    index = index_of("bosphorus", "bs000_N_N_0.bnt")
-    assert pooled(index, {"lab": index}).subjects == ["bs000", "lab/bs000"]
+    index = index_of(Bosphorus, "bs000_N_N_0.bnt")
+    assert index.pooled({"lab": index}).subjects == ["bs000", "lab/bs000"]
 
 
 def test_simulated_sets_say_so_even_in_part(sets):
     shutil.copytree(sets.studio, "copy")
-    assert index_of("bu3dfe", root="copy/F0001").simulated
+    assert index_of(BU3DFE, root="copy/F0001").simulated
 
 
-def test_the_benchmarks_sets_are_known_to_be_simulated():
+def test_a_set_is_simulated_if_it_is_marked_or_said_to_be_and_never_by_its_folders_names():
     Path("set/truth").mkdir(parents=True)
-    assert index_of("bosphorus", "field/bs000/bs000_N_N_0.bnt", root="set/field").simulated
+    assert not index_of(Bosphorus, "field/bs000/bs000_N_N_0.bnt", root="set/field").simulated
+    assert index_of(Bosphorus, root="set/field", simulated=True).simulated
+    assert index_of(Bosphorus, "SIMULATED.txt", root="set/field").simulated
 
 
-def test_a_damaged_demo_set_is_simulated_again(tmp_path):
-    settings, cache = DataSettings(kind="bosphorus", simulated_subjects=1), Cache(tmp_path)
-    whole = index_dataset(settings, cache).records
-    whole[0].path.unlink()
-    assert index_dataset(settings, cache).records == whole
-
-
-def test_python_defaults_are_those_of_the_command_line():
-    with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
-        stated = hydra.compose("train", ["recipe=paper", "size=full"])
-    assert Renderer(**stated.render) == Renderer()
-    assert SplitSettings(**stated.split) == SplitSettings(kind="ratio")
+def test_the_demo_needs_no_files_and_a_person_is_the_same_among_any_number():
+    one, two = (Demo(simulated_subjects=n).index(Cache("cache")) for n in (1, 2))
+    assert one.simulated
+    assert one.records == two.records[: len(one.records)]
+    assert np.array_equal(one.records[1].read().vertices, two.records[1].read().vertices)
+    assert not list(Cache("cache").files())

@@ -11,7 +11,7 @@ PEOPLE = [f"s{number:02d}" for number in range(100)]
 
 
 def splits(people=PEOPLE, **settings):
-    index = Index([Record(Path("scan"), person, "fear") for person in people])
+    index = Index([Record(Path("scan"), person, label) for person in people for label in "ab"])
     return make_splits(index, SplitSettings(**settings))
 
 

@@ -17,18 +17,17 @@ SIMULATED = bool(config.ENABLE_CUDASIM)
 @pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU, or the simulator")
 @pytest.mark.parametrize(("angles", "scaling"), [("polar", "minmax"), ("seamless", "fixed")])
 def test_the_gpu_draws_what_the_cpu_draws(angles, scaling):
-    from fer3dnet.raster.cuda import CudaMixer
+    from fer3dnet.raster.cuda import CudaRenderer
 
     device, count, size = ("cpu", 1000, 33) if SIMULATED else ("cuda:0", 15_000, 224)
     template, renderer = build_template(count), Renderer(size=size, angles=angles, scaling=scaling)
-    scales = np.random.default_rng(0).uniform(0.7, 1.2, (4, 1, 3))
+    scales = np.random.default_rng(0).uniform(0.7, 1.2, (2, 1, 3))
     faces, triangles = (
         (template.vertices * scales).astype(np.float32),
         template.triangles[::-1][50:],
     )
-    trios = torch.tensor([[0, 1, 2], [3, 3, 1]], dtype=torch.int32)
-    drawn = CudaMixer(faces, triangles.copy(), renderer, torch.device(device))(trios.to(device))
-    gaps = np.abs(drawn.cpu().numpy() - renderer(faces[trios].mean(1), triangles))
+    drawn = CudaRenderer(renderer, triangles.copy())(torch.tensor(faces, device=device))
+    gaps = np.abs(drawn.cpu().numpy() - renderer(faces, triangles))
     assert gaps[:, 0].max() < 1e-3
     assert gaps.mean() < 1e-4
 

@@ -12,15 +12,12 @@ from fer3dnet import InputError, bending_energies
 from fer3dnet.align.correspondence import template_mesh
 from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.core.cache import Cache
-from fer3dnet.datasets.prepare import Registrar
 from fer3dnet.datasets.records import Record
+from fer3dnet.datasets.registrar import Registrar
 from fer3dnet.headmodel.template import build_template
-from fer3dnet.synthesis.synthetic import Group, TrioSettings, synthesise
+from fer3dnet.synthesis import TrioMeans
 from fer3dnet.synthesis.trios import count_trios, top_trios
-
-SETTINGS = TrioSettings(
-    vertices=1200, energy="sparse", neighbours=64, rims="keep", share=0.5, cap=15
-)
+from tests.mixing import fitted, mixed, training_faces
 
 
 def printed_energies(faces):
@@ -113,24 +110,25 @@ def test_selection_does_not_hold_every_candidate():
 
 @pytest.fixture(scope="module")
 def synthetic(faces):
-    groups = [Group("fear", 2)] * 8 + [Group("neutral", None)] * 5 + [Group("fear", 3)] * 2
-    subjects = [*"abcdefgh", *"abcde", *"ab"]
-    return synthesise(
-        build_template(2500), faces[np.arange(15) % 8], subjects, groups, SETTINGS, Cache()
-    )
+    labels, levels = ["fear"] * 8 + ["neutral"] * 5 + ["fear"] * 2, [2] * 8 + [None] * 5 + [3] * 2
+    meshes = faces[np.arange(15) % 8, :600]
+    real = training_faces(meshes.mT, labels, "abcdefgh" + "abcde" + "ab", levels, meshes=meshes)
+    return fitted(TrioMeans(share=0.5, cap=15), real)
 
 
 def test_groups_keep_their_share_up_to_the_cap_and_need_three_subjects(synthetic):
-    assert synthetic.groups == (Group("neutral", None), Group("fear", 2))
+    assert [synthetic.facts(number)["level"] for number in range(20)] == [None] * 5 + [2] * 15
     assert np.bincount(synthetic.labels).tolist() == [5, 15]
-    assert np.allclose(synthetic.face(7), synthetic.faces[synthetic.trios[7]].mean(0), atol=1e-4)
+    batch = mixed(synthetic, 4)
+    assert np.allclose(batch.input, synthetic.faces.values[batch.sources].mean(1), atol=1e-4)
 
 
 def test_unequal_groups_are_drawn_equally_and_any_stretch_can_be_had(synthetic):
-    stream = synthetic.draw(0, 0, 30)
-    assert Counter(stream.tolist()) == {trio: 3 if trio < 5 else 1 for trio in range(20)}
-    assert np.array_equal(synthetic.draw(0, 11, 9), stream[11:20])
-    assert not np.array_equal(synthetic.draw(1, 0, 30), stream)
+    stream, trios = mixed(synthetic, 30).sources, synthetic.trios.tolist()
+    drawn = Counter(map(trios.index, stream.tolist()))
+    assert drawn == {trio: 3 if trio < 5 else 1 for trio in range(20)}
+    assert np.array_equal(mixed(synthetic, 9, first=11).sources, stream[11:20])
+    assert not np.array_equal(mixed(synthetic, 30, seed=1).sources, stream)
 
 
 def test_dividing_trios_loses_and_repeats_none(synthetic):

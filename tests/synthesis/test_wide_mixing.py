@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+import torch
 
-from fer3dnet.synthesis.blending import Blender, smooth_fields
+from fer3dnet.core.blending import regional_blends, smooth_fields, weighted_sums
+from fer3dnet.synthesis import WideMixing
 from fer3dnet.synthesis.trios import count_trios, random_trios
-from fer3dnet.synthesis.wide import WideSet, WideSettings
+from tests.mixing import fitted, mixed, training_faces
 
 PLACES = np.array([[10.0, 0], [-10, 0], [10, 1], [10, 70]])
-SPREADS = {
+PLAIN = {
     "identity": 1,
     "own_acting": 1,
     "any_acting": 0,
@@ -16,62 +18,72 @@ SPREADS = {
 }
 
 
-def people(emotions, **changes):
-    """Forty people, each an identity plus the same offset for each emotion."""
-    rng = np.random.default_rng(0)
-    identities = rng.normal(size=(40, 1, 4, 2))
-    offsets = (
-        rng.normal(0, 5, (len(emotions), 4, 2)) * (np.array(emotions) != "neutral")[:, None, None]
-    )
-    faces = (identities + offsets).reshape(-1, 4, 2).astype(np.float32)
-    subjects = tuple(np.repeat(np.arange(40), len(emotions)).astype(str))
-    settings = WideSettings(vertices=1000, **SPREADS | changes)
-    return WideSet(faces, PLACES, subjects, emotions * 40, settings), identities[:, 0], offsets
+@pytest.fixture(autouse=True)
+def many_blends(monkeypatch):
+    """The usual number would put each standard deviation 3% off by chance alone."""
+    monkeypatch.setattr("fer3dnet.core.blending.BLENDS", 8192)
+
+
+def people(emotions, acting=0, **changes):
+    """Forty people, each an identity plus an offset for each emotion, which they act their way."""
+    rng, acted = np.random.default_rng(0), (np.array(emotions) != "neutral")[:, None, None]
+    identities = rng.normal(size=(40, 1, 2, 4))
+    offsets = rng.normal(0, 5, (len(emotions), 2, 4)) * acted
+    values = identities + offsets + rng.normal(0, acting, (40, *offsets.shape)) * acted
+    subjects = [f"{person:02d}" for person in range(40) for _ in emotions]
+    real = training_faces(values.reshape(-1, 2, 4), emotions * 40, subjects, places=PLACES)
+    return fitted(WideMixing(**PLAIN | changes), real), identities[:, 0], offsets
 
 
 @pytest.mark.parametrize("emotions", [("neutral", "fear"), ("surprise", "anger", "fear")])
 def test_new_faces_have_the_mean_and_the_spread_of_real_ones(emotions):
     wide, identities, offsets = people(emotions, regional=0.3)
-    faces, labels = wide.mixed(0, 0, 12_000)
-    assert np.ptp(np.bincount(labels)) == 0
-    for label, emotion in enumerate(wide.classes):
-        own, mean = faces[labels == label], identities.mean(0) + offsets[emotions.index(emotion)]
+    new = mixed(wide, 12_000)
+    for label, emotion in enumerate(wide.faces.classes):
+        own = new.input[new.label == label]
+        mean = identities.mean(0) + offsets[emotions.index(emotion)]
         assert own.mean(0) == pytest.approx(mean, abs=0.07)
         assert own.std(0) == pytest.approx(identities.std(0), rel=0.08)
 
 
 def test_expressions_range_from_a_size_in_mm_to_a_factor_and_neutral_stays():
     wide, identities, offsets = people(("neutral", "fear"), identity=0, weakest_mm=2, strongest=1.4)
-    faces, labels = wide.mixed(0, 0, 800)
+    new = mixed(wide, 800)
     moved, real = (
-        np.sqrt((o**2).sum(-1).mean(-1)) for o in (faces - identities.mean(0), offsets[1])
+        np.sqrt((o**2).sum(-2).mean(-1)) for o in (new.input - identities.mean(0), offsets[1])
     )
-    assert moved[labels == 0] == pytest.approx(0, abs=1e-4)
-    assert np.quantile(moved[labels == 1], [0, 1]) == pytest.approx([2, 1.4 * real], rel=0.05)
+    assert moved[new.label == 0] == pytest.approx(0, abs=1e-4)
+    assert np.quantile(moved[new.label == 1], [0, 1]) == pytest.approx([2, 1.4 * real], rel=0.05)
 
 
 def test_neutral_faces_take_nothing_from_how_their_people_act():
-    wide, identities, _ = people(("neutral", "fear"), own_acting=0, any_acting=1)
-    wide.faces[1::2] += np.random.default_rng(1).normal(0, 5, (40, 4, 2))
-    faces, labels = wide.mixed(0, 0, 8000)
-    assert faces[labels == 0].std(0) == pytest.approx(identities.std(0), rel=0.08)
-    assert faces[labels == 1].std(0).mean() > 2 * identities.std()
+    wide, identities, _ = people(("neutral", "fear"), acting=5, own_acting=0, any_acting=1)
+    new = mixed(wide, 8000)
+    assert new.input[new.label == 0].std(0) == pytest.approx(identities.std(0), rel=0.08)
+    assert new.input[new.label == 1].std(0).mean() > 2 * identities.std()
 
 
 def test_a_stretch_depends_on_its_seed_and_place_alone():
     wide = people(("neutral", "fear"))[0]
-    first, later, other, again = (wide.mixed(*at, 4)[0] for at in [(0, 0), (0, 4), (1, 0), (0, 0)])
+    first, later, other, again = (mixed(wide, 4, *at).input for at in [(), (4,), (0, 1), ()])
     assert np.array_equal(first, again)
     assert not np.allclose(first, later)
     assert not np.allclose(first, other)
 
 
 def test_regional_blends_keep_near_places_together_and_free_far_ones():
-    faces = np.zeros((8000, 4, 1), np.float32)
-    Blender(PLACES, 1, 12, 0.5).add(faces, np.ones((1, 4, 1), "f4"), 2, 6, np.random.default_rng(0))
-    assert faces.std() == pytest.approx(2, rel=0.08)
-    assert np.corrcoef(faces[..., 0].T)[0] == pytest.approx([1, 1, 1, 0.5], abs=0.1)
-    assert np.array_equal(*smooth_fields(PLACES, 12, 0).T[:2])
+    real = people(("neutral", "fear"))[0].faces
+    blends = regional_blends(torch.full((1, 1, 4), 2.0), real, 0.5, 6, 0)[0].numpy()
+    assert blends.std() == pytest.approx(2, rel=0.08)
+    assert np.corrcoef(blends[:, 0].T)[0] == pytest.approx([1, 1, 1, 0.5], abs=0.1)
+    assert torch.equal(*smooth_fields(real, 12, 0).T[:2])
+
+
+def test_weighted_sums_are_those_of_a_loop():
+    torch.manual_seed(0)
+    table, rows, weights = torch.randn(9, 2, 4), torch.randint(9, (5, 3)), torch.randn(5, 3)
+    slow = [sum(weights[n, k] * table[rows[n, k]] for k in range(3)) for n in range(5)]
+    torch.testing.assert_close(weighted_sums(table, rows, weights), torch.stack(slow))
 
 
 def test_random_trios_are_distinct_and_never_repeat_a_person():

@@ -4,9 +4,9 @@ import torch
 from torch.nn import functional
 
 from fer3dnet.core.calibration import fitted_temperature
-from fer3dnet.models.compact import Compact, CompactSettings
-from fer3dnet.models.vgg import Vgg, VggSettings
-from fer3dnet.training.module import binary_cross_entropy_after_softmax
+from fer3dnet.models import VGG, Compact
+from fer3dnet.models.standardiser import Standardiser
+from fer3dnet.training.losses import binary_cross_entropy_after_softmax
 
 PAPER = {
     "kernel_size": 7,
@@ -20,7 +20,7 @@ PAPER = {
 
 def test_the_full_network_has_the_size_of_its_parent():
     with torch.device("meta"):
-        network = Vgg(VggSettings(**PAPER), (3, 224, 224), 7)
+        network = VGG((3, 224, 224), 7, **PAPER)
     assert sum(weights.numel() for weights in network.parameters()) == 41_634_119
 
 
@@ -29,11 +29,11 @@ def test_the_full_network_has_the_size_of_its_parent():
 def test_the_signal_and_its_gradient_pass_through_every_layer(kernel_size, batch_norm):
     torch.manual_seed(0)
     changes = {"kernel_size": kernel_size, "batch_norm": batch_norm, "width": 0.125, "hidden": 64}
-    network, images = Vgg(VggSettings(**PAPER | changes), (3, 40, 40), 6), torch.rand(8, 3, 40, 40)
-    network.initialise(images)
+    network, images = VGG((3, 40, 40), 6, **PAPER | changes), torch.rand(8, 3, 40, 40)
+    (standardiser := Standardiser((3, 40, 40))).fit(images)
     convolutions = [layer for layer in network.modules() if isinstance(layer, torch.nn.Conv2d)]
     assert [layer.kernel_size[0] for layer in convolutions] == [kernel_size] * 2 + [3] * 11
-    logits = network(images)
+    logits = network(standardiser(images))
     functional.cross_entropy(logits, torch.arange(8) % 6).backward()
     assert logits.shape == (8, 6)
     assert all(1e-3 < layer.weight.grad.norm() < 1e2 for layer in convolutions)
@@ -61,10 +61,10 @@ def test_the_papers_loss_still_pulls_on_a_certain_mistake():
 @pytest.mark.parametrize("shape", [(7, 16, 8), (7, 48, 24), (7, 256, 128), (3, 50, 50)])
 def test_both_members_of_the_compact_network_answer_at_any_size(shape):
     changes = {"width": 0.05, "hidden": 16, "batch_norm": True}
-    network, images = Compact(CompactSettings(**PAPER | changes), shape, 6), torch.rand(3, *shape)
-    opinions = network.eval().opinions(images)
-    assert opinions.shape == (2, 3, 6)
-    assert torch.allclose(network(images), (opinions[0] + opinions[1]) / 2)
+    network, images = Compact(shape, 6, **PAPER | changes), torch.rand(3, *shape)
+    logits = network.eval().member_logits(images)
+    assert logits.shape == (2, 3, 6)
+    assert torch.allclose(network(images), (logits[0] + logits[1]) / 2)
 
 
 def test_the_temperature_undoes_overconfidence_and_never_promises_certainty():

@@ -5,21 +5,20 @@ import pytest
 
 from fer3dnet import Scan, read_scan
 from fer3dnet.align.landmark_net import load_landmark_net
-from fer3dnet.align.maps import CHANNELS, Mapper, MapSettings
 from fer3dnet.align.register import register
-from fer3dnet.align.rescan import rescanned
 from fer3dnet.align.surface import GRID_X, GRID_Y, Surface
+from fer3dnet.encoders.mapper import GEOMETRY, Mapper
 from fer3dnet.headmodel.face import face_model
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.raster.hits import draw_hits
 from fer3dnet.raster.zbuffer import draw_depth
+from fer3dnet.training.rescan import rescanned
 from tests.faces import scanned
 
 
 @pytest.fixture(scope="module")
 def mapper():
-    settings = MapSettings(size=48, rescans=0, noise=0)
-    return Mapper(settings, build_template(4000))
+    return Mapper(build_template(4000), 48, symmetric=True, texture=False)
 
 
 def test_hits_give_the_depth_that_the_z_buffer_does():
@@ -36,7 +35,7 @@ def test_the_maps_of_a_stretched_template_on_a_ball(mapper):
     plain, taller = (
         dict(
             zip(
-                CHANNELS,
+                GEOMETRY,
                 mapper(replace(surface, fitted=surface.fitted * np.float32([1, scale, 1]))),
                 strict=True,
             )

@@ -1,0 +1,82 @@
+"""Bosphorus's action units as classes, and its poses and occlusions as a test of robustness."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from fer3dnet import load_model
+from fer3dnet.core.emotions import has_sides
+from fer3dnet.headmodel.model import load_head_model
+from fer3dnet.simulate.layouts import simulate
+from tests.helpers import BRIEF, NARROW, SMALL, command, read_csv, read_json, refusal
+
+
+@pytest.fixture(scope="module")
+def units(shared):
+    def make(root):
+        simulate(
+            root, "bosphorus", load_head_model(), 9, 2, action_units=["12L", "12R", "R30", "EYE"]
+        )
+        for path in [*root.rglob("*_N_N_[123].*"), *root.rglob("*_E_*")]:
+            path.unlink()
+        next(root.rglob("bs001_O_EYE*.bnt")).write_bytes(b"cut")
+
+    return ["data=bosphorus", f"data.root={shared('units', make)}", "data.labels=action_units"]
+
+
+@pytest.fixture(scope="module")
+def units_run(units, shared):
+    line = ["train", *units, "data.robustness=true", *NARROW, *SMALL, "trainer.max_steps=100"]
+    return shared("units-run", lambda folder: command(*line, f"run_dir={folder}"))
+
+
+def test_one_side_of_a_smile_is_told_from_the_other(units_run):
+    metrics = read_json(units_run / "metrics.json")
+    assert metrics["classes"] == ["neutral", "12L", "12R"]
+    assert load_model(units_run).encoder.symmetric is False
+    rows = read_csv(units_run / "predictions.csv")
+    sided = [row for row in rows if row["part"] == "test" and row["truth"] != "neutral"]
+    assert len(sided) == 8
+    assert all((float(r["12L"]) > float(r["12R"])) == (r["truth"] == "12L") for r in sided)
+
+
+def test_only_labels_with_a_side_keep_both_halves(robust_run):
+    assert all(has_sides(["neutral", name]) for name in ("12L", "wink_left", "Right brow"))
+    assert not has_sides(["12LW", "A22A25", "fright", "neutral", "43"])
+    assert load_model(robust_run).encoder.shape[1:] == (32, 16)
+
+
+def test_a_start_that_cannot_tell_left_from_right_says_so(units, robust_run, capsys):
+    command("prepare", *units, *BRIEF, f"init={robust_run}")
+    assert re.search("These classes need .*symmetric=False", capsys.readouterr().err)
+
+
+def test_poses_and_occlusions_are_scored_by_kind_and_never_in_the_headline(units_run, capsys):
+    metrics, tested = (read_json(units_run / name) for name in ("metrics.json", "split.json"))
+    assert "bs001" in tested["test"]
+    harder, rows = metrics["test_robustness"], read_csv(units_run / "predictions.csv")
+    counts = {
+        kind: (each["count"], each["failed"]) for kind, each in harder["by_condition"].items()
+    }
+    assert counts == {"occlusion EYE": (4, 1), "yaw R30": (4, 0)}
+    right = [row["emotion"] == "neutral" for row in rows if row["part"] == "test_robustness"]
+    assert sum(each["right"] for each in harder["by_condition"].values()) == sum(right)
+    assert (metrics["train"]["count"], metrics["test"]["count"]) == (12, 12)
+    assert "(1 refused)" in (units_run / "report.html").read_text("utf-8")
+
+    command("evaluate", f"checkpoint={units_run}", "run_dir=out")
+    assert "occlusion EYE" in capsys.readouterr().out
+    assert read_json("out/metrics.json")["test_robustness"] == harder
+    command("compare", units_run, "-o", "table.csv")
+    assert [row["Answers"] for row in read_csv("table.csv")] == ["12"]
+
+
+def test_a_baseline_is_scored_under_poses_and_occlusions_too(units):
+    shape = ["baseline.tuning_folds=2", "baseline.descriptors=[meshhos]"]
+    line = ["baseline", *units, *shape, "baseline.landmarks=geometric", "run_dir=li"]
+    assert "evaluate" in refusal(*line, "data.robustness=true")
+    command(*line)
+    command("evaluate", "checkpoint=li", *units, "data.robustness=true", "run_dir=out")
+    metrics = read_json(Path("out/metrics.json"))
+    assert (metrics["test"]["count"], metrics["test_robustness"]["count"]) == (12, 8)

@@ -69,6 +69,28 @@ def grid_triangles(valid: Mask) -> Indices:
     return fan_triangles(grid_polygons(np.ascontiguousarray(valid)))
 
 
+@kernel
+def triangles_among(triangles: Indices, kept: Mask) -> tuple[Indices, Indices]:
+    """Drop the vertices that are not `kept`, with their triangles, and number the rest anew.
+
+    Returns:
+        The (k, 3) triangles that are left, and the (m,) new number of each old one, or -1.
+    """
+    vertex_numbers, count = np.empty(len(kept), np.int32), 0
+    for at in range(len(kept)):
+        vertex_numbers[at] = count if kept[at] else -1
+        count += kept[at]
+    left, numbers, count = np.empty_like(triangles), np.empty(len(triangles), np.int32), 0
+    for at in range(len(triangles)):
+        a, b, c = corners_of(triangles, at)
+        first, second, third = vertex_numbers[a], vertex_numbers[b], vertex_numbers[c]
+        left[count, 0], left[count, 1], left[count, 2] = first, second, third
+        is_whole = min(first, second, third) >= 0
+        numbers[at] = count if is_whole else -1
+        count += is_whole
+    return left[:count], numbers
+
+
 def transformed(points: Floats, matrix: Floats) -> Floats:
     """Apply a (4, 4) affine matrix to (n, 3) points."""
     return points @ matrix[:3, :3].T + matrix[:3, 3]

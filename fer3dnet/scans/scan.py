@@ -7,7 +7,7 @@ import numpy as np
 
 from fer3dnet.core.arrays import Floats, Indices, Mask, plain_array
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.mesh import checked_triangles
+from fer3dnet.core.mesh import checked_triangles, triangles_among
 from fer3dnet.scans.colours import unit_colours
 from fer3dnet.scans.grid import check_pixels, organised_triangles
 from fer3dnet.scans.texture import Patch
@@ -66,8 +66,7 @@ class Scan:
                 f"it holds no points: all are zero, NaN, infinite or beyond {MAX_COORDINATE:g}"
             )
         if points.ndim == 3 and not len(self.triangles):
-            joined = organised_triangles(points, seen.reshape(points.shape[:2]))
-            self.triangles = joined.astype(np.int32, order="C")
+            self.triangles = organised_triangles(points, seen.reshape(points.shape[:2]))
         if not seen.all():
             self._keep(seen)
         if self.colours is not None:  # Only now, as unseen points may have any colour.
@@ -79,10 +78,7 @@ class Scan:
         return bool(self.texture) or self.colours is not None
 
     def _keep(self, seen: Mask) -> None:
-        first, second, third = seen[self.triangles.T]
-        whole = first & second & third
-        self.vertices = self.vertices[seen]
-        self.colours = None if self.colours is None else self.colours[seen]
-        self.triangles = (np.cumsum(seen, dtype=np.int32) - 1)[self.triangles[whole]]
-        numbers = np.where(whole, np.cumsum(whole) - 1, -1)
+        self.vertices = self.vertices.compress(seen, axis=0)
+        self.colours = None if self.colours is None else self.colours.compress(seen, axis=0)
+        self.triangles, numbers = triangles_among(self.triangles, seen)
         self.texture = tuple(patch.renumbered(numbers) for patch in self.texture)

@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+# Beside its difference from a reference, the face itself says mostly who the person is. At full
+# weight, a small network cannot learn to ignore it with a reference and to use it without.
+FACE_BESIDE_REFERENCE = 0.15
+
 
 class Standardiser(nn.Module):
     """Takes off each value's mean, and divides by its channel's standard deviation."""
@@ -12,9 +16,10 @@ class Standardiser(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, shape: Sequence[int]) -> None:
-        """Leave inputs of a (channels, *grid) shape as they are, until it is fitted."""
+    def __init__(self, shape: Sequence[int], references: bool = False) -> None:
+        """Take inputs of a (channels, *grid) shape, with `references` as `Encoder.joined` gives."""
         super().__init__()
+        self.references = references
         self.register_buffer("mean", torch.zeros(*shape))
         self.register_buffer("std", torch.ones(shape[0], *[1] * (len(shape) - 1)))
 
@@ -26,4 +31,9 @@ class Standardiser(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Return the standardised inputs."""
-        return (inputs - self.mean) / self.std
+        standard = torch.addcmul(-self.mean / self.std, inputs, 1 / self.std)
+        if not self.references:
+            return standard
+        present, (face, difference) = inputs[:, -1:], standard[:, :-1].chunk(2, 1)
+        weight = 1 - (1 - FACE_BESIDE_REFERENCE) * present
+        return torch.cat([weight * face, present * difference, present], 1)

@@ -76,7 +76,7 @@ class Description:
 
 def stored_description(section: dict[str, Any], encoder: Encoder) -> Description:
     """Undo `Description.plain`, given the encoder, which may be the user's code."""
-    standardiser = Standardiser(encoder.input_shape)
+    standardiser = Standardiser(encoder.input_shape, encoder.uses_reference)
     standardiser.load_state_dict(section["standardiser"])
     return Description(
         tuple(section["classes"]),

@@ -65,7 +65,7 @@ class SyntheticFaces(Dataset[Sample]):
             holdout: The share of a finite mixer's faces to use, and the seed that deals them.
         """
         self.encoder, self.length, self.seed, self._first = encoder, length, seed, 0
-        self.standardiser = Standardiser(encoder.input_shape)
+        self.standardiser = Standardiser(encoder.input_shape, encoder.uses_reference)
         self._given = mixer if references is None else WithReferences(mixer, references), transforms
         self._holdout = holdout
         self._fit(real)
@@ -91,12 +91,11 @@ class SyntheticFaces(Dataset[Sample]):
         values, count = self.real.values, len(indices)
         on_cpu = values.device.type == "cpu" and not self.real.layout.is_rendered
         step = math.ceil(_PIECE_BYTES / values[0].nbytes) if on_cpu else count
-        scale = 1 / self.standardiser.std if standardised else values.new_ones(())
-        shift = -self.standardiser.mean * scale if standardised else values.new_zeros(())
         inputs, pieces = values.new_empty(count, *self.encoder.input_shape), []
         for first in range(0, count, step):
             pieces.append(piece := self._finished(indices[first : first + step]))
-            torch.addcmul(shift, piece.pop("input"), scale, out=inputs[first : first + step])
+            made = piece.pop("input")
+            inputs[first : first + step] = self.standardiser(made) if standardised else made
         return {"input": inputs} | {key: torch.cat([p[key] for p in pieces]) for key in pieces[0]}
 
     def mixed(self, indices: Indices) -> Batch:

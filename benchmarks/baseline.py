@@ -108,7 +108,7 @@ def _protocol(records: list[Record], found: list[dict[str, np.ndarray]]) -> None
         answers["theirs"] = []
         for vectors in (stacked(found, name).astype(np.float64) for name in TITLES):
             for train, test in folds:
-                svm = SVC(C=tuning.penalty, gamma=tuning.gamma).fit(vectors[train], labels[train])
+                svm = SVC(C=tuning.C, gamma=tuning.gamma).fit(vectors[train], labels[train])
                 answers["theirs"].append(svm.predict(vectors[test]))
 
     report_ratio(

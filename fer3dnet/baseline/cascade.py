@@ -1,4 +1,9 @@
-"""iPar-CLR (Asthana et al., 2014): landmarks from a cascade of linear regressions on SIFT."""
+"""iPar-CLR (Asthana et al. 2014): landmarks from a cascade of linear regressions on SIFT.
+
+Level k moves the shape's parameters p by f(p) W_k, where f is the descriptors at the landmarks and
+a 1. W_k minimises the sum of |p* - p - f(p) W_k|² over perturbations p of the true p*, plus
+RIDGE |W_k|². This is equation 1 of Li et al. (2015), solved for the parameters.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +17,8 @@ from fer3dnet.core.arrays import Array, Floats
 from fer3dnet.core.progress import progress
 from fer3dnet.core.threads import thread_map
 
-# For each level: the size of its pixels, and the most that a mode of shape is perturbed, in mm.
+# For each level, from coarse to fine: the size of its pixels, and the greatest standard deviation
+# by which a mode of shape is perturbed, in mm.
 LEVELS = ((3, 40.0), (2, 10.0), (1.5, 5.0), (1, 2.5))
 MODES, COMPONENTS, RIDGE = 24, 20, 3.0
 PERTURBATIONS, BATCH = 10, 40
@@ -36,11 +42,15 @@ class Regression:
         return cls(np.zeros((features, targets)), np.eye(features) / RIDGE)
 
     def updated(self, features: Floats, targets: Floats) -> "Regression":
-        """Return the regression of these examples and all earlier ones, by Woodbury's identity."""
-        reach = features @ self.inverse
-        gain = solve(np.eye(len(features)) + reach @ features.T, reach, assume_a="pos").T
+        """Return the regression of these examples and all earlier ones, by Woodbury's identity.
+
+        With V the `inverse`, and X and Y the new rows, the gain is G = V X' (I + X V X')^-1.
+        Then W becomes W + G (Y - X W), and V becomes V - G X V.
+        """
+        projected = features @ self.inverse
+        gain = solve(np.eye(len(features)) + projected @ features.T, projected, assume_a="pos").T
         weights = self.weights + gain @ (targets - features @ self.weights)
-        return Regression(weights, self.inverse - gain @ reach)
+        return Regression(weights, self.inverse - gain @ projected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +60,14 @@ class Cascade:
     Attributes:
         mean: (2 n,) x and y in mm from the nose tip.
         modes: (k, 2 n) orthonormal: shift, scale and turn, then the main changes of shape.
-        spreads: (k,) mm, the standard deviation of each parameter.
+        stds: (k,) mm, the standard deviation of each parameter.
         components: (128, COMPONENTS) that shorten each SIFT descriptor.
         weights: (levels, features, k) from the descriptors to a step in the parameters.
     """
 
     mean: Floats
     modes: Floats
-    spreads: Floats
+    stds: Floats
     components: Floats
     weights: Floats
 
@@ -78,10 +88,8 @@ class Cascade:
         self, photograph: Array, shape: Floats, level: int, seed: int
     ) -> tuple[Floats, Floats]:
         """Perturb a face's true (n, 2) shape, and return the features and the steps back."""
-        spreads = np.minimum(self.spreads, LEVELS[level][1])
-        errors = np.random.default_rng([level, seed]).normal(
-            0, spreads, (PERTURBATIONS, len(spreads))
-        )
+        stds = np.minimum(self.stds, LEVELS[level][1])
+        errors = np.random.default_rng([level, seed]).normal(0, stds, (PERTURBATIONS, len(stds)))
         true = self.modes @ (shape.ravel() - self.mean)
         return self.features(photograph, true + errors, level), -errors
 
@@ -115,12 +123,12 @@ def _shape_model(photographs: Array, shapes: Floats) -> Cascade:
     changes = (shapes - mean).reshape(len(shapes), -1)
     main = np.linalg.svd(changes - changes @ rigid.T @ rigid, full_matrices=False)[2]
     modes = np.r_[rigid, main[: min(MODES, len(shapes) - 1)]]
-    spreads = np.hypot((changes @ modes.T).std(0), 1)
+    stds = np.hypot((changes @ modes.T).std(0), 1)
 
     some = range(0, len(shapes), 1 + len(shapes) // BATCH)
     found = np.concatenate([_descriptors(photographs[n], shapes[n], 1.5) for n in some])
     components = np.linalg.eigh(found.T @ found)[1][:, -COMPONENTS:]
-    return Cascade(mean.ravel(), modes, spreads, components.copy(), np.empty(0))
+    return Cascade(mean.ravel(), modes, stds, components.copy(), np.empty(0))
 
 
 def _descriptors(photograph: Array, shapes: Floats, pixel_mm: float) -> Floats:

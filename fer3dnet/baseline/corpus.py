@@ -39,9 +39,9 @@ class Machine:
     rows: Indices
 
     def scores(self, distances: Floats, classes: int) -> Floats:
-        """Return (n, classes) scores, given (n, all rows) squared distances."""
+        """Return (n, classes) uncalibrated probabilities, given (n, all rows) squared distances."""
         margins = self.svm.margins(np.exp(-self.tuning.gamma * distances[:, self.rows]))
-        return self.svm.chances(margins, self.tuning.slope, classes)
+        return self.svm.probabilities(margins, self.tuning.slope, classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,4 +118,4 @@ class Corpus:
     def train(self, distances: Floats, rows: Indices, tuning: Tuning) -> Machine:
         """Train an SVM on some scans."""
         kernel = np.exp(-tuning.gamma * distances.take(rows, 0).take(rows, 1)).astype(np.float64)
-        return Machine(fit_svm(kernel, self.labels[rows], tuning.penalty), tuning, rows)
+        return Machine(fit_svm(kernel, self.labels[rows], tuning.C), tuning, rows)

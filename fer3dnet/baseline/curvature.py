@@ -20,6 +20,10 @@ def two_rings(triangles: Indices, count: int) -> sparse.csr_array:
 def principal_curvatures(vertices: Floats, normals: Floats, rings: sparse.csr_array) -> Floats:
     """Return the (n, 2) greatest and least curvature at each vertex, in 1 / mm.
 
+    They are the eigenvalues of [[A, B], [B, C]], from the least-squares fit of
+    z = A x²/2 + B xy + C y²/2 + D x³ + E x²y + F xy² + G y³ to the heights and normals of the
+    vertices within two edges, over the tangent plane (equation 8 of Li et al. 2015).
+
     A surface that bends away from its normals, as a ball does, has negative curvatures. A vertex
     in no triangle has zeros.
     """
@@ -27,7 +31,10 @@ def principal_curvatures(vertices: Floats, normals: Floats, rings: sparse.csr_ar
 
 
 def shape_index(curvatures: Floats) -> Floats:
-    """The paper's equation 9: 0 in a cup, 0.5 on a saddle, 0.75 on a ridge and 1 on a cap."""
+    """Return 1/2 - arctan((k1 + k2) / (k1 - k2)) / pi of (n, 2) curvatures: Li et al.'s equation 9.
+
+    It is 0 in a cup, 0.5 on a saddle, 0.75 on a ridge and 1 on a cap.
+    """
     greatest, least = curvatures.T
     return 0.5 - np.arctan2(greatest + least, greatest - least) / np.pi
 

@@ -22,7 +22,7 @@ from fer3dnet.raster.zbuffer import filled
 
 # Of iBUG's 68 landmarks, all but the jaw line and the inner corners of the mouth.
 THE_49 = np.setdiff1d(np.arange(17, 68), [60, 64])
-MESH_MM = 2
+MESH_MM = 2  # Two rings of a finer mesh hold mostly a scanner's noise.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Describer:
         return {"landmarks": marks, **vectors}
 
     @cached_property
-    def digest(self) -> str:
+    def fingerprint(self) -> str:
         """A hash of all that the descriptors depend on."""
         cascade = vars(self.cascade).values() if self.cascade else ()
         return digest(code_fingerprint(__name__), *cascade)

@@ -66,7 +66,7 @@ def described(
     """Return the landmarks and descriptors of each face."""
 
     def describe(face: Face) -> Mapping[str, Array]:
-        key = [describer.digest, face.surface.depth, face.surface.fitted, face.photograph]
+        key = [describer.fingerprint, face.surface.depth, face.surface.fitted, face.photograph]
         return cache.arrays("descriptors", key, lambda: describer(face))
 
     return thread_map(describe, faces, "Describing scans")

@@ -13,7 +13,7 @@ from fer3dnet.core.arrays import Floats
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.splits import Split
 
-LEAST_OUTSIDE = 4
+LEAST_OUTSIDE = 4  # With fewer untested subjects, a fold's training subjects tune its SVMs.
 
 
 @dataclass(frozen=True)

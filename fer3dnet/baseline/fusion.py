@@ -15,6 +15,7 @@ Joined: TypeAlias = tuple[Descriptor, ...]
 TITLES: dict[Descriptor, str] = {
     "sift": "SIFT", "hsog": "HSOG", "meshhog": "meshHOG", "meshhos": "meshHOS",
 }  # fmt: skip
+# 49 landmarks times 128, 13 x 8 x 8, and 9 x 8 values, as in Li et al. (2015).
 LENGTHS: dict[Descriptor, int] = {"sift": 6272, "hsog": 40_768, "meshhog": 3528, "meshhos": 3528}
 OF_SHAPE: tuple[Descriptor, ...] = ("meshhog", "meshhos")
 
@@ -68,7 +69,7 @@ def log_scores(scores: Floats) -> Floats:
 
 
 def calibrated(scores: Floats, textured: Mask, temperatures: Floats) -> Floats:
-    """Turn (n, classes) fused scores into probabilities, changing no verdict.
+    """Return softmax(log(scores) / temperature) of (n, classes) scores, changing no verdict.
 
     The (2,) or (2, n) `temperatures` are for scans with a texture, and for those without.
     """

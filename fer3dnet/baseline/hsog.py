@@ -1,4 +1,9 @@
-"""Histograms of second-order gradients: section 3.2 of Li et al."""
+"""Histograms of second-order gradients: section 3.2 of Li et al. (2015).
+
+For each of 8 directions o, the oriented gradient map is J_o = Gaussian * max(dI/do, 0). In each
+circle of a daisy, the magnitudes of J_o's own gradient are summed by their orientation. The
+histograms of each J_o are joined, and scaled to unit length (their equations 2 to 6).
+"""
 
 from functools import cache
 
@@ -9,8 +14,8 @@ from fer3dnet.baseline.pooling import BINS, orientation_bin, ring, unit_length
 from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.jit import kernel
 
-PATCH, RINGS, CIRCLES = 25, 3, 4  # The paper's R, CR and C. Its L is BINS.
-BLUR = PATCH / 16
+PATCH, RINGS, CIRCLES = 25, 3, 4  # Li et al.'s R, CR and C. Their L is BINS.
+BLUR = PATCH / 16  # They say only that this standard deviation is proportional to R.
 BLUR_REACH = round(3 * BLUR)
 # Leaves room for a patch, for the blur, and for both gradients.
 MARGIN = PATCH // 2 + BLUR_REACH + 2

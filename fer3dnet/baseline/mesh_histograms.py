@@ -1,4 +1,10 @@
-"""meshHOG and meshHOS: section 4 of Li et al."""
+"""meshHOG and meshHOS: section 4 of Li et al. (2015).
+
+Nine circles lie on a landmark's tangent plane, turned to the surface's dominant gradient there. In
+each, meshHOG sums the magnitudes of the gradient (nx / nz, ny / nz) by their orientation, and
+meshHOS sums Gaussian weights by shape index. Each histogram is scaled to unit length (their
+equations 7 and 10 to 12).
+"""
 
 import numpy as np
 from scipy import sparse
@@ -19,8 +25,10 @@ from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.jit import kernel
 from fer3dnet.core.mesh import vertex_normals
 
+# Li et al.'s: the neighbourhood's radius, each circle's, and that of the ring of eight circles.
 GEODESIC_MM, CIRCLE_MM, RING_MM = 22.5, 10.0, 15.0
 CENTRES = np.r_[[[0.0, 0.0]], ring(8, RING_MM)]
+# The 360 bins are theirs. They leave open what a peak is; the share is SIFT's (Lowe 2004).
 DIRECTIONS, SMOOTHING_DEGREES, PEAK_SHARE = 360, 10, 0.8
 
 
@@ -80,7 +88,7 @@ def _neighbourhoods(
     local, votes = np.empty((len(members), 4)), np.zeros((len(landmarks), DIRECTIONS))
     frame = np.empty((3, 3))
     for mark, centre in enumerate(landmarks):
-        # The paper's first axis is random. One that the mesh sets turns with it, to the degree.
+        # Li et al.'s first axis is random. One that the mesh sets turns with it, to the degree.
         x, y, z = between(vertices, centre, members[starts[mark]])
         if members[starts[mark]] == centre:
             x, y, z = between(vertices, centre, members[starts[mark + 1] - 1])
@@ -93,8 +101,8 @@ def _neighbourhoods(
             x, y = x / max(z, LEAST_FACING), y / max(z, LEAST_FACING)
             local[at, 2], local[at, 3] = x, y
             direction = round(np.arctan2(y, x) / (2 * np.pi) * DIRECTIONS) % DIRECTIONS
-            nearness = np.exp(-2 * (distances[mark, other] / GEODESIC_MM) ** 2)
-            votes[mark, direction] += np.sqrt(x * x + y * y) * nearness
+            weight = np.exp(-2 * (distances[mark, other] / GEODESIC_MM) ** 2)
+            votes[mark, direction] += np.sqrt(x * x + y * y) * weight
     return local, votes
 
 
@@ -110,10 +118,10 @@ def _pool(
             x, y, slope_x, slope_y = local[at, 0], local[at, 1], local[at, 2], local[at, 3]
             x, y = cos * x + sin * y, cos * y - sin * x
             slot = orientation_bin(cos * slope_x + sin * slope_y, cos * slope_y - sin * slope_x)
-            steepness = np.sqrt(slope_x * slope_x + slope_y * slope_y)
+            magnitude = np.sqrt(slope_x * slope_x + slope_y * slope_y)
             for circle in range(len(CENTRES)):
                 far = ((x - CENTRES[circle, 0]) ** 2 + (y - CENTRES[circle, 1]) ** 2) / CIRCLE_MM**2
                 if far <= 1:
-                    histograms[turn, 0, circle, slot] += steepness
+                    histograms[turn, 0, circle, slot] += magnitude
                     histograms[turn, 1, circle, classes[at]] += np.exp(-far / 2)
     return histograms

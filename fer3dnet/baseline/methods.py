@@ -30,6 +30,6 @@ SUMMARISED = [*_alone(*_ALL), *map(Method, _SAME_ORDER), *FUSIONS_OF_ALL]
 
 
 def tabled_methods(descriptors: Collection[Descriptor]) -> list[Method]:
-    """Return the methods of the paper's tables that need no other descriptors."""
+    """Return the methods of Li et al.'s tables that need no other descriptors."""
     methods = [method for each in TABLES.values() for method in each]
     return [method for method in methods if set(method.descriptors) <= set(descriptors)]

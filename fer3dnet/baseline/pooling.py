@@ -6,12 +6,15 @@ from fer3dnet.core.arrays import Floats
 from fer3dnet.core.jit import inlined
 from fer3dnet.raster.channels import atan2
 
-BINS = 8
+BINS = 8  # Of every histogram in Li et al. (2015).
 
 
 @inlined
 def orientation_bin(x: float, y: float) -> int:
-    """The paper's equation 3: arctan(y / x), stretched from a half turn to a whole one."""
+    """Return floor(t BINS / 2 pi + 1/2) mod BINS, which is Li et al.'s equation 3.
+
+    Here t is arctan(y / x), stretched from a half turn to a whole one.
+    """
     return int((atan2(y, x) / np.float32(np.pi) + np.float32(1.5)) * BINS + np.float32(0.5)) % BINS
 
 

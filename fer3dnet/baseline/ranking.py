@@ -5,12 +5,13 @@ from scipy.special import expit
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 
-TOP, COMPONENTS = 15, 24
+TOP = 15  # As in their Figure 5.
+COMPONENTS = 24
 _RIDGE, _NEWTON_STEPS = 1e-2, 5
 
 
 def weak_inputs(descriptors: Floats) -> Floats:
-    """Reduce (n, landmarks, d) descriptors to (landmarks, n, k): main components, and a 1.
+    """Reduce (n, landmarks, d) descriptors to (landmarks, n, k): principal components, and a 1.
 
     With all 832 of HSOG's values, every landmark would fit the scans equally well: perfectly.
     """
@@ -25,13 +26,18 @@ def weak_inputs(descriptors: Floats) -> Floats:
 
 
 def ranked_landmarks(inputs: Floats, shows_emotion: Mask, top: int = TOP) -> Indices:
-    """Run Gentle AdaBoost with a logistic regression for each landmark, and return those chosen."""
+    """Run Gentle AdaBoost with a logistic regression for each landmark, and return those chosen.
+
+    Each round takes the unused landmark of the least weighted error. With y = ±1 the truth and p
+    that landmark's probability, each scan's weight is then multiplied by exp(-y (2p - 1))
+    (Friedman, Hastie and Tibshirani 2000).
+    """
     signs = np.where(shows_emotion, 1, -1)
     weights = np.where(shows_emotion, 1 / shows_emotion.sum(), 1 / (~shows_emotion).sum())
     chosen: list[int] = []
     for _ in range(top):
         weights /= weights.sum()
-        votes = 2 * _logistic_chances(inputs, shows_emotion, weights.astype(np.float32)) - 1
+        votes = 2 * _logistic_probabilities(inputs, shows_emotion, weights.astype(np.float32)) - 1
         errors = (votes * signs <= 0) @ weights
         errors[chosen] = np.inf
         chosen.append(int(errors.argmin()))
@@ -39,15 +45,16 @@ def ranked_landmarks(inputs: Floats, shows_emotion: Mask, top: int = TOP) -> Ind
     return np.array(chosen)
 
 
-def _logistic_chances(inputs: Floats, wanted: Mask, weights: Floats) -> Floats:
-    """Fit all landmarks' weighted regressions at once, and return (landmarks, n) chances."""
+def _logistic_probabilities(inputs: Floats, wanted: Mask, weights: Floats) -> Floats:
+    """Fit every landmark's weighted regression by Newton's method, and return (landmarks, n)."""
     count, scans, size = inputs.shape
     fitted, across = np.zeros((count, size, 1), np.float32), inputs.swapaxes(1, 2)
-    chances: Floats = np.full((count, scans), 0.5, np.float32)
+    probabilities: Floats = np.full((count, scans), 0.5, np.float32)
     ridge = _RIDGE * np.eye(size, dtype=np.float32)
     for _ in range(_NEWTON_STEPS):
-        slope = across @ (weights * (wanted - chances))[..., None] - _RIDGE * fitted
-        bend = across @ (inputs * (weights * chances * (1 - chances))[..., None]) + ridge
-        fitted += np.linalg.solve(bend, slope)
-        chances = expit(inputs @ fitted)[..., 0]
-    return chances
+        gradient = across @ (weights * (wanted - probabilities))[..., None] - _RIDGE * fitted
+        variances = weights * probabilities * (1 - probabilities)
+        hessian = across @ (inputs * variances[..., None]) + ridge
+        fitted += np.linalg.solve(hessian, gradient)
+        probabilities = expit(inputs @ fitted)[..., 0]
+    return probabilities

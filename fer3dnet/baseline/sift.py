@@ -1,11 +1,11 @@
-"""OpenCV's SIFT descriptor, upright, at given places."""
+"""OpenCV's SIFT descriptor (Lowe 2004), upright, at given places."""
 
 import cv2
 import numpy as np
 
 from fer3dnet.core.arrays import Array, Floats
 
-PATCH = 16
+PATCH = 16  # Pixels a side, as in section 3.1 of Li et al. (2015).
 _SIZE = PATCH / 6  # OpenCV's four cells a side are each 1.5 keypoint sizes wide.
 
 

@@ -102,7 +102,14 @@ def _checkpoint_to_4(content: Stored) -> Stored:
     provenance["fingerprints"] = provenance.pop("traces")
     provenance["simulated"] = not any(d["root"] for d in [config["data"], *config["pool"].values()])
     provenance["config"] = config | _sets_to_4(config)
-    if "baseline" in section:
+    if baseline := section.get("baseline"):
+        section["baseline"] = baseline | {
+            "cascade": baseline["cascade"] and _renamed(baseline["cascade"], "spreads", "stds"),
+            "machines": {
+                name: [svm, _renamed(tuning, "penalty", "C"), rows]
+                for name, (svm, tuning, rows) in baseline["machines"].items()
+            },
+        }
         return content | {"fer3dnet": section}
     weights = {
         name.removeprefix("network."): value for name, value in content["state_dict"].items()
@@ -270,8 +277,15 @@ def _metrics_to_3(metrics: Stored) -> Stored:
 
 
 def _metrics_to_4(metrics: Stored) -> Stored:
-    """Format 3 used no references."""
+    """Format 3 used no references, and had another name for an SVM's C."""
+    if baseline := metrics.get("baseline"):
+        tuning = {name: _renamed(each, "penalty", "C") for name, each in baseline["tuning"].items()}
+        metrics = metrics | {"baseline": baseline | {"tuning": tuning}}
     return _with_parts(metrics, lambda part: {"referenced": 0, **part})
+
+
+def _renamed(stored: Stored, old: str, new: str) -> Stored:
+    return {new if name == old else name: value for name, value in stored.items()}
 
 
 def _with_parts(metrics: Stored, step: Callable[[Stored], Stored]) -> Stored:

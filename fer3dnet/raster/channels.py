@@ -1,4 +1,4 @@
-"""From a depth image to the three channels."""
+"""From a depth image to Khan and Gilani's three channels: depth, azimuth and elevation."""
 
 import math
 
@@ -27,7 +27,10 @@ def atan2(y: float, x: float) -> float:
 
 @inlined
 def normal_angles(x: float, y: float, z: float, seamless: bool) -> tuple[float, float]:
-    """Return the azimuth and elevation, in radians, of a normal of any length."""
+    """Return the azimuth and elevation, in radians, of a normal of any length.
+
+    For a unit normal they are |atan2(y, x)| and asin(z) or, if `seamless`, atan2(x, z) and asin(y).
+    """
     azimuth = atan2(x if seamless else abs(y), z if seamless else x)
     across = math.sqrt(x * x + (z * z if seamless else y * y))
     return azimuth, atan2(y if seamless else z, across)

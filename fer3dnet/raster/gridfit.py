@@ -1,8 +1,10 @@
-"""The paper's surfaces: regularised least squares through scattered points.
+"""Khan and Gilani's surfaces: regularised least squares through scattered points.
 
 The model is that of D'Errico's gridfit, with triangle interpolation and the gradient
-regulariser. Its system is built once for all channels, and solved by conjugate gradients
-from a filled-in first guess.
+regulariser. The grid g minimises |A g - v|² + s² |D g|², where A interpolates it at the points,
+v holds their values, D takes second differences along rows and columns, and s is the smoothness
+times the ratio of A's 1-norm to D's. The system is built once for all channels, and solved by
+conjugate gradients from a filled-in first guess.
 """
 
 import numpy as np

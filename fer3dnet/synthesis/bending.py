@@ -16,7 +16,7 @@ from fer3dnet.synthesis.blocks import Block, affine_basis, plan_blocks
 
 Method = Literal["sparse", "dense"]
 
-NEIGHBOURS = 64
+NEIGHBOURS = 64  # Chooses nearly the same trios as the exact solve; see docs/results.md.
 # Added to the kernel's diagonal, times a face's extent squared, so that vertices may coincide.
 _NUGGET = 1e-13
 # Kernel entries worked on at once: what stays in a CPU's cache, and what keeps a GPU busy.
@@ -36,10 +36,12 @@ def bending_energies(
 
     The energy is x'Bx + y'By + z'Bz over the target's coordinates, where B is the upper left
     P x P of the inverse of [[K, S], [S', 0]], with the source's K = r^2 log r and S = [1, x, y, z].
+    This is Khan and Gilani's gamma, which extends Bookstein's (1989) thin-plate spline to 3D.
 
     Args:
         faces: Vertices in dense correspondence.
-        method: `dense` is exact, and needs 25 P^2 bytes. `sparse` is Vecchia's approximation.
+        method: `dense` is exact, and needs 25 P^2 bytes. `sparse` is Vecchia's (1988)
+            approximation, which predicts each vertex from near ones alone.
         neighbours: For `sparse`, how many near vertices predict each. P makes it exact.
         device: A torch device; by default a GPU if there is one.
     """

@@ -1,4 +1,9 @@
-"""The sparsity pattern of the bending factor, found once for a set of faces."""
+"""The sparsity pattern of the bending factor, found once for a set of faces.
+
+In any order of the vertices, the bending energy is the sum of each one's squared error over its
+variance, when a spline through all earlier vertices predicts it. Vecchia's (1988) approximation
+keeps only the near ones among those.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -98,8 +103,8 @@ def _strained_neighbours(
 
 
 def _is_solid(points: Floats) -> bool:
-    spread = np.linalg.svd(points - points.mean(0), compute_uv=False)
-    return len(points) >= 4 and spread[2] > 1e-3 * spread[0]
+    singular = np.linalg.svd(points - points.mean(0), compute_uv=False)
+    return len(points) >= 4 and singular[2] > 1e-3 * singular[0]
 
 
 def _clusters(points: Floats, members: Indices) -> Iterator[Indices]:

@@ -18,8 +18,9 @@ def count_trios(subjects: Indices) -> int:
 def top_trios(energies: Floats, subjects: Indices, count: int) -> tuple[Indices, Floats]:
     """Find the trios of three different subjects with the greatest shape difference.
 
-    D(i, j, k) is the mean of the six energies among a trio. Memory grows with `count` and with
-    the square of the number of faces, not with the number of candidates.
+    With E the energies, D(i, j, k) = (E_ij + E_ji + E_ik + E_ki + E_jk + E_kj) / 6, which is Khan
+    and Gilani's equation 1. Memory grows with `count` and with the square of the number of faces,
+    not with the number of candidates.
 
     Args:
         energies: (N, N) bending energies.

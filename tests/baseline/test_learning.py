@@ -44,10 +44,10 @@ def test_an_svm_on_distances_is_scikit_learns_on_the_features(classes):
     expected = plain.fit(points[:100], labels[:100]).decision_function(points[100:])
     margins = svm.margins(kernel[100:])
     assert margins == pytest.approx(-expected[:, None] if classes == 2 else expected, abs=0.01)
-    chances = svm.chances(margins, 3, classes + 1)
-    assert chances.sum(1) == pytest.approx(1)
-    assert not chances[:, -1].any()
-    assert np.mean(chances.argmax(1) == plain.predict(points[100:])) >= 0.9
+    probabilities = svm.probabilities(margins, 3, classes + 1)
+    assert probabilities.sum(1) == pytest.approx(1)
+    assert not probabilities[:, -1].any()
+    assert np.mean(probabilities.argmax(1) == plain.predict(points[100:])) >= 0.9
 
 
 def test_tuning_holds_out_whole_subjects():

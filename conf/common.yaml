@@ -10,6 +10,7 @@ pool: {}  # More sets to join with data: +data@pool.NAME=bosphorus pool.NAME.roo
 trust: []  # Classes of your own that a checkpoint may run, such as [mine.Tiny].
 eval:
   landmarks: auto  # auto, or dataset to let evaluated scans use their landmark files.
+  references: null  # Whether they get their neutral scan. If null, when render.reference asks for it.
 
 hydra:  # A folder other than . stands for run_dir.
   output_subdir: null

@@ -80,6 +80,7 @@ class FaceDataModule(pl.LightningDataModule):
         cache_dir: str | os.PathLike[str] | None = None,
         landmark_weights: str | os.PathLike[str] | None = None,
         eval_landmarks: Literal["auto", "dataset"] = "auto",
+        eval_references: bool = True,
         init: Description | None = None,
     ) -> None:
         """List and split the scans. None is registered until `setup`.
@@ -99,6 +100,7 @@ class FaceDataModule(pl.LightningDataModule):
             cache_dir: By default the user's cache folder.
             landmark_weights: A file from `fer3dnet train-landmarks`.
             eval_landmarks: With `dataset`, evaluated scans may use their landmark files.
+            eval_references: Whether they get their neutral scan, if the encoder takes one.
             init: The `description` of a recogniser to fine-tune. Its encoder is used, and no one
                 whom it has seen is scored.
         """
@@ -117,12 +119,14 @@ class FaceDataModule(pl.LightningDataModule):
         self.transforms: Sequence[Any] = usual if transforms is None else transforms
         weights = Path(landmark_weights) if landmark_weights else None
         network = init.landmark_net if init and not weights else load_landmark_net(weights)
-        self.store = FaceStore(self.encoder, network, self.sets.cache, eval_landmarks == "dataset")
+        self.store = FaceStore(
+            self.encoder, network, self.sets.cache, eval_landmarks == "dataset", eval_references
+        )
         self.config: dict[str, Any] = {
             "data": config_of(data),
             "cross": cross and config_of(cross),
             "pool": {name: config_of(each) for name, each in (pool or {}).items()},
-            "eval": {"landmarks": eval_landmarks},
+            "eval": {"landmarks": eval_landmarks, "references": eval_references},
         }
         self.trained_on: list[Record] = []
         self.failures: list[InputError] = []
@@ -284,11 +288,13 @@ class FaceDataModule(pl.LightningDataModule):
         own = self.sets.seen_in(self.split)
         return {part: sorted({*each, *earlier.get(part, ())}) for part, each in own.items()}
 
-    def _references(self, index: Index) -> Tensor:
+    def _references(self, index: Index) -> Tensor | None:
         """Return the fields of each training face's reference, or else of the mean neutral face."""
         others = self.store.references(self.sets, index, trained=True)
         chosen = {record: record for record in index.references} | others
         found = {r: self.store.fields(chosen[r]) for r in index.records if r in chosen}
+        if not found and self._earlier:  # Its network has learnt to do without, too.
+            return None
         if not found:
             raise InputError(
                 "render.reference=neutral needs neutral scans of the training subjects"

@@ -146,8 +146,9 @@ class SyntheticFaces(Dataset[Sample]):
                 batch = transform(batch)
         inputs = self.encoder.finish(batch["input"])
         if self.encoder.uses_reference:
-            present = Draws(self.seed, indices, device, 2).uniform() < PRESENT
-            inputs = self.encoder.joined(inputs[:count], inputs[count:], present.float())
+            share = PRESENT if len(inputs) > count else 0
+            present = Draws(self.seed, indices, device, 2).uniform() < share
+            inputs = self.encoder.joined(inputs[:count], inputs[-count:], present.float())
         sources = {"sources": batch["sources"]} if "sources" in batch else {}
         return {"input": inputs, "label": batch["label"][:count], **sources}
 

@@ -36,14 +36,27 @@ class FaceStore:
     """Registers and encodes scans, and remembers the results for later folds and jobs."""
 
     def __init__(
-        self, encoder: Encoder, network: LandmarkNet, cache: Cache, use_landmarks: bool = False
+        self,
+        encoder: Encoder,
+        network: LandmarkNet,
+        cache: Cache,
+        use_landmarks: bool = False,
+        use_references: bool = True,
     ) -> None:
-        """With `use_landmarks`, the search for an evaluated face starts from its landmark file."""
+        """With `use_landmarks`, the search for an evaluated face starts from its landmark file.
+
+        Without `use_references`, a scan is scored alone even if the encoder takes a reference.
+        """
+        self.use_references = use_references and encoder.uses_reference
         self.encoder, self.network, self.cache = encoder, network, cache
         self._trained = Registrar(network, cache, "guide" if encoder.guided else "ignore")
         self._evaluated = Registrar(network, cache, "start" if use_landmarks else "ignore")
         self.fingerprint = digest(
-            encoder.fingerprint, encoder.reference, self._trained.fingerprint, use_landmarks
+            encoder.fingerprint,
+            encoder.reference,
+            use_references,
+            self._trained.fingerprint,
+            use_landmarks,
         )
         self._remembered: dict[tuple[str, Record], Floats] = {}
         self._bytes = 0
@@ -125,7 +138,7 @@ class FaceStore:
     def cases(self, sets: Sets, part: str, index: Index, classes: Sequence[str]) -> EncodedCases:
         """Register the scans on which a network will be scored."""
         index, references = index.of_classes(classes), {}
-        if self.encoder.uses_reference:
+        if self.use_references:
             references = self.references(sets, index)
             neutrals = {(r.subject, r.path) for r in index.references} - {
                 (record.subject, record.path) for record in references

@@ -58,6 +58,14 @@ def evaluate(settings: EvaluateSettings) -> None:
         write_scores(settings, results, [split], {}, mistakes=mistakes)
 
 
+def _uses_references(model: Recogniser, settings: EvaluateSettings) -> bool:
+    """Score as the network's own run did, and the built-in one as `predict` does by default."""
+    if settings.eval.references is not None:
+        return settings.eval.references
+    as_trained = model.provenance["config"].get("eval", {}).get("references") is not False
+    return as_trained and settings.checkpoint != BUILTIN
+
+
 def _as_trained(settings: EvaluateSettings, config: Mapping[str, Any]) -> EvaluateSettings:
     stored = {name: config[name] for name in ("data", "pool", "cross")}
     with blaming(checkpoint_file(settings.checkpoint)):
@@ -92,7 +100,13 @@ def _scored(
     parts = dict(pair for item in parts.items() for pair in with_robustness(*item, model.classes))
     if isinstance(model, Recogniser):
         use_landmarks = settings.eval.landmarks == "dataset"
-        store = FaceStore(model.encoder, model.landmark_net, sets.cache, use_landmarks)
+        store = FaceStore(
+            model.encoder,
+            model.landmark_net,
+            sets.cache,
+            use_landmarks,
+            _uses_references(model, settings),
+        )
         cases = {part: store.cases(sets, part, each, model.classes) for part, each in parts.items()}
         scored = score_network(model, cases)
         return scored, worst_mistakes(model, scored, cases, store)

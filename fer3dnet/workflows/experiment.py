@@ -17,7 +17,7 @@ from fer3dnet.training.store import FaceStore
 from fer3dnet.training.task import ExpressionTask
 from fer3dnet.workflows.datasets import datasets
 from fer3dnet.workflows.run_folder import RunFolder
-from fer3dnet.workflows.settings import TrainSettings
+from fer3dnet.workflows.settings import EvalSettings, TrainSettings
 
 # Settings that stand in one group for other groups to read.
 _FOR_TRANSFORMS, _FOR_ENCODER = ("rescans", "noise"), ("vertices",)
@@ -48,6 +48,7 @@ class Experiment:
             cache_dir=settings.cache_dir,
             landmark_weights=settings.landmark_weights,
             eval_landmarks=settings.eval.landmarks,
+            eval_references=settings.eval.references is not False,
             init=self.start.description if self.start else None,
         )
         cache = data.sets.cache
@@ -129,4 +130,9 @@ def _continuing(settings: TrainSettings, start: Recogniser) -> TrainSettings:
             raise InputError(f"init takes its {group} from the checkpoint; leave out {override}")
     if start.encoder.layout.is_rendered and any(map(settings.render.get, _FOR_TRANSFORMS)):
         raise InputError("the checkpoint of init takes rendered images; add recipe=paper")
-    return settings.model_copy(update=theirs)
+    # That the checkpoint can take a reference is no reason to score with one.
+    is_asked = settings.render.get("reference") == "neutral"
+    scoring = EvalSettings(
+        **{"references": is_asked, **settings.eval.model_dump(exclude_unset=True)}
+    )
+    return settings.model_copy(update={**theirs, "eval": scoring})

@@ -42,14 +42,16 @@ Checkpoint = Annotated[Literal["builtin"] | Location, Field(union_mode="left_to_
 
 
 class EvalSettings(Settings):
-    """Whether evaluated scans may use their dataset's landmarks."""
+    """Whether evaluated scans may use their dataset's landmarks, and their neutral scans."""
 
     landmarks: Literal["auto", "dataset"] = "auto"
+    references: bool | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _null_is_unset(cls, values: Any) -> Any:
-        return {} if values == {"landmarks": None} else values
+        is_group = isinstance(values, dict)
+        return {k: v for k, v in values.items() if v is not None} if is_group else values
 
 
 class CommonSettings(Settings):

@@ -1,6 +1,8 @@
 """The `fer3dnet` command. Each workflow is imported only when it runs, so that help is instant."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -23,6 +25,9 @@ CONFIGURED = {
 @exit_on_signals()
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends in one line and exit status 1."""
+    if arguments is None:  # The process is ours. Collecting would take a quarter of its start-up.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         if arguments and arguments[0] in CONFIGURED:

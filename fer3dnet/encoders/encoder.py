@@ -31,7 +31,7 @@ class Encoder:
     """
 
     _: KW_ONLY
-    vertices: int = Field(default=4000, ge=1000, le=60_000)
+    vertices: int = Field(default=4000, ge=1000, le=60_000, kw_only=True)
     reference: Literal["none", "neutral"] = "none"
 
     # Whether the landmark files of training scans guide their fit. Evaluated scans have none, so

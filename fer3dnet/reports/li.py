@@ -19,7 +19,7 @@ _REACH = 88  # How far from the nose tip the figure shows, in mm.
 def li_tables(
     confusions: Mapping[Method, Indices], classes: Sequence[str]
 ) -> dict[str, list[Table]]:
-    """Lay out confusion matrices in percent as the paper does, leaving out what was not run."""
+    """Lay out confusion matrices in percent as Li et al. do, leaving out what was not run."""
 
     def matrix(method: Method) -> Table:
         counts = confusions[method]

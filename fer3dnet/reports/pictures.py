@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import gaussian_filter
 
 from fer3dnet.core.arrays import Floats
@@ -38,28 +40,21 @@ def png(figure: Figure) -> bytes:
 
 
 def faces_picture(rows: Sequence[Sequence[tuple[str, Floats]]]) -> bytes:
-    """Lay out rows of titled pictures in [0, 1], on one image, as many axes are slow to draw."""
-    height, width = len(rows) * (_TILE + _CAPTION), max(map(len, rows)) * _TILE
-    sheet, figure = (
-        np.ones((height, width), np.float32),
-        Figure((width / _DPI, height / _DPI), _DPI),
-    )
+    """Lay out rows of titled pictures in [0, 1]. Matplotlib would take several times as long."""
+    sheet = Image.new("L", (max(map(len, rows)) * _TILE, len(rows) * (_TILE + _CAPTION)), 255)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.truetype(findfont("DejaVu Sans"), 12)
     for row, pictures in enumerate(rows):
         for col, (title, grey) in enumerate(pictures):
-            top, left, side = row * (_TILE + _CAPTION) + _CAPTION, col * _TILE, _TILE - 4
-            tile = Image.fromarray(grey.astype(np.float32)).resize(
-                (side, side), Image.Resampling.BOX
-            )
-            sheet[top : top + side, left : left + side] = np.asarray(tile)
-            x, y = (left + side / 2) / width, 1 - (top - 5) / height
-            figure.text(x, y, title, fontsize=8, ha="center", parse_math=False)
-    figure.figimage(sheet, cmap="gray", vmin=0, vmax=1, zorder=-1)
-    return png(figure)
+            top, left = row * (_TILE + _CAPTION) + _CAPTION, col * _TILE
+            sheet.paste(_tile(grey), (left, top))
+            pen.text((left + _TILE // 2, top - 5), title, 0, font, "ms")
+    return _encoded(sheet)
 
 
 def curves_picture(history: Sequence[Mapping[str, Any]]) -> bytes:
     """Plot the losses and the validation score against the step."""
-    figure = Figure((9.5, 3), layout="constrained")
+    figure = Figure((9.5, 3))
+    figure.subplots_adjust(0.07, 0.16, 0.99, 0.96, 0.18)
     losses, scores = figure.subplots(1, 2)
     curves = {name: [epoch[name] for epoch in history] for name in history[0]}
     epochs = zip([0, *curves["step"]], curves["step"], curves["train/loss"], strict=False)
@@ -77,11 +72,21 @@ def curves_picture(history: Sequence[Mapping[str, Any]]) -> bytes:
 
 def mistake_picture(face: Floats | None, channel: Floats, saliency: Floats | None) -> bytes:
     """Show a scan, and beside it a picture of its input under the saliency, if there is one."""
-    figure, ((scan, given),) = picture_grid(1, 2, 1.3)
-    figure.set_figheight(1.3)
-    figure.subplots_adjust(0, 0, 1, 1, 0)
-    show(scan, channel if face is None else face)
-    show(given, channel)
+    sheet, given = Image.new("RGB", (2 * _TILE, _TILE), "white"), _tile(channel).convert("RGB")
     if saliency is not None:
-        given.imshow(gaussian_filter(saliency, len(saliency) / 64), cmap="inferno", alpha=0.75)
-    return png(figure)
+        heat = gaussian_filter(saliency, len(saliency) / 64)
+        colours = colormaps["inferno"]((heat - heat.min()) / (np.ptp(heat) or 1))[..., :3]
+        given = Image.blend(given, _tile(colours), 0.75)
+    sheet.paste(_tile(channel if face is None else face))
+    sheet.paste(given, (_TILE, 0))
+    return _encoded(sheet)
+
+
+def _tile(picture: Floats) -> Image.Image:
+    image = Image.fromarray((255 * np.nan_to_num(picture, nan=1).clip(0, 1)).astype(np.uint8))
+    return image.resize((_TILE - 4, _TILE - 4), Image.Resampling.BOX)
+
+
+def _encoded(image: Image.Image) -> bytes:
+    image.save(file := io.BytesIO(), "png", compress_level=3)
+    return file.getvalue()

@@ -173,4 +173,4 @@ def _report(
         "baseline": study.facts(ranked),
     }
     write_scores(settings, results, splits, facts, tables=tables, ranking=picture)
-    print(f"The paper's tables: {folder / 'tables.md'}")
+    print(f"The tables of Li et al.: {folder / 'tables.md'}")

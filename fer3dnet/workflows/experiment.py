@@ -119,9 +119,10 @@ def _continuing(settings: TrainSettings, start: Recogniser) -> TrainSettings:
     """Take the model and the encoder from the checkpoint, refusing overrides that differ."""
     kept = {name: settings.render[name] for name in _FOR_TRANSFORMS if name in settings.render}
     kept = {} if start.encoder.layout.is_rendered else kept
+    render = {name: value for name, value in config_of(start.encoder).items() if name != "on_gpu"}
     theirs: Mapping[str, Config] = {
         "model": start.description.model or {},
-        "render": config_of(start.encoder) | kept,
+        "render": render | kept,
     }
     for override in settings.overrides:
         group, _, name = override.lstrip("+").partition("=")[0].partition(".")

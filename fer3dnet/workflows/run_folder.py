@@ -10,10 +10,12 @@ from typing import Any, NoReturn
 
 from filelock import FileLock, Timeout
 
+from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError, blaming, check_format, describe
 from fer3dnet.core.files import write_json, write_text
 from fer3dnet.core.fingerprint import package_fingerprint
 from fer3dnet.core.migrations import upgraded_run
+from fer3dnet.core.parts import targets_in
 from fer3dnet.core.settings import differing_settings, flattened
 from fer3dnet.reports.summary import summary
 from fer3dnet.workflows.settings import CommonSettings
@@ -93,7 +95,7 @@ class RunFolder:
             self._check()
             earlier = read_state(self.path)["code"] if self._held(_BUILT_UPON) else []
             self._warn_of_other_code(earlier)
-            record = partial(self._record, code=sorted({*earlier, package_fingerprint()}))
+            record = partial(self._record, code=sorted({*earlier, self._code()}))
             record("running")
             write_text(self.path / CONFIG, self.settings.as_yaml())
             try:
@@ -137,10 +139,16 @@ class RunFolder:
     def _refuse(self, what: str) -> NoReturn:
         raise InputError(f"it already holds {what}; choose another run_dir", self.path)
 
+    def _code(self) -> str:
+        """Hash fer3dnet, and those modules in the working folder that the settings name."""
+        files = {Path(f"{target.partition('.')[0]}.py") for target in targets_in(self.identity)}
+        own = [file.read_bytes() for file in sorted(files) if file.is_file()]
+        return digest(package_fingerprint(), *own) if own else package_fingerprint()
+
     def _warn_of_other_code(self, fingerprints: list[str]) -> None:
-        if set(fingerprints) - {package_fingerprint()}:
+        if set(fingerprints) - {self._code()}:
             log.warning(
-                "%s holds results from other code than this fer3dnet's. "
+                "%s holds results from other code than today's. "
                 "To compute them afresh, choose another run_dir",
                 self.path,
             )

@@ -1,5 +1,6 @@
 """Trainings in processes of their own, one for each core or GPU."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -44,7 +45,9 @@ def side_by_side(
     for job in range(jobs):
         slots.put(gpus[job % len(gpus)] if device.type == "cuda" else None)
     threads = max(1, thread_count() // jobs)
-    with ProcessPoolExecutor(jobs, context, _start_job, (slots, threads)) as pool:
+    with ProcessPoolExecutor(
+        jobs, context, _start_job, (slots, threads, gc.get_threshold()[0])
+    ) as pool:
         try:
             futures = [pool.submit(_stoppable, work, settings, number) for number in numbers]
             for future in progress("Trainings", len(futures), as_completed(futures)):
@@ -59,7 +62,8 @@ def side_by_side(
             raise
 
 
-def _start_job(slots: Any, threads: int) -> None:
+def _start_job(slots: Any, threads: int, gc_threshold: int) -> None:
+    gc.set_threshold(gc_threshold)
     if gpu := slots.get():
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     os.environ["OMP_NUM_THREADS"] = str(threads)

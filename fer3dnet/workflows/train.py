@@ -19,6 +19,7 @@ from fer3dnet.training.tracking import opened_loggers, tell
 from fer3dnet.training.trainer import fit, make_trainer
 from fer3dnet.workflows.experiment import Experiment
 from fer3dnet.workflows.pictures import training_picture, worst_mistakes
+from fer3dnet.workflows.run_folder import read_state
 from fer3dnet.workflows.scoring import score_network, write_pooled_scores, write_scores
 from fer3dnet.workflows.settings import TrainSettings
 from fer3dnet.workflows.side_by_side import job_count, side_by_side
@@ -67,13 +68,14 @@ def _train_folds(experiment: Experiment, trainer: pl.Trainer) -> float:
     folder = experiment.folder(data, settings)
     if not folder.already_done():
         with folder.claimed():
+            folds = [_of_fold(settings, number).run_dir for number in numbers]
+            pending = [n for n in numbers if read_state(folds[n]).get("status") != "finished"]
             if jobs > 1:
                 data.prepare_scans()  # On all cores, or the jobs would wait for each other.
-                side_by_side(_train_in_job, settings.model_dump_json(), numbers, jobs, device)
+                side_by_side(_train_in_job, settings.model_dump_json(), pending, jobs, device)
             for number in numbers if jobs == 1 else ():
                 log.info("Training %d of %d", number + 1, len(numbers))
                 _train_fold(experiment, number)
-            folds = [_of_fold(settings, number).run_dir for number in numbers]
             write_pooled_scores(settings, folds, data.splits)
     return folder.validation_score()
 

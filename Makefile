@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two processes of one thread each. More would wait for the data that they share.
+PYTEST := -m pytest -n 2 --dist worksteal
 
 .PHONY: install demo test test-lowest
 
@@ -13,7 +15,7 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/python $(PYTEST)
 
 # The tests on the lowest versions that pyproject.toml declares. PYTHON must be 3.11.
 test-lowest:
@@ -21,7 +23,7 @@ test-lowest:
 	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | grep -v setuptools | sed 's/>=/==/' \
 		> .venv/lowest/versions.txt
 	.venv/lowest/bin/pip install --constraint .venv/lowest/versions.txt --editable ".[dev]"
-	.venv/lowest/bin/pytest
+	OMP_NUM_THREADS=1 .venv/lowest/bin/python $(PYTEST)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

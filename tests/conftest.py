@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -11,6 +12,8 @@ from filelock import FileLock
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.simulate.layouts import simulate
 from tests.helpers import FOLDS, NARROW, PROJECT, SMALL, TINY, command
+
+gc.set_threshold(100_000)  # As the command does.
 
 
 @pytest.fixture(scope="session")

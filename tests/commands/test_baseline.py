@@ -20,10 +20,9 @@ SHAPE = [*QUICK, "baseline.descriptors=[meshhos]", "baseline.landmarks=geometric
 
 
 @pytest.fixture(scope="module")
-def baseline_run(sets, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("baseline")
-    command("baseline", *sets.data, *sets.cross, *QUICK, f"run_dir={folder}")
-    return folder
+def baseline_run(sets, shared):
+    line = ["baseline", *sets.data, *sets.cross, *QUICK]
+    return shared("baseline", lambda folder: command(*line, f"run_dir={folder}"))
 
 
 @pytest.fixture(scope="module")

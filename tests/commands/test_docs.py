@@ -11,23 +11,15 @@ from omegaconf import OmegaConf
 from fer3dnet import read_scan
 from fer3dnet.core.settings import flattened
 from fer3dnet.scans.codes import BU3DFE_CODES
-from tests.helpers import NARROW, PROJECT, SMALL, command, refusal
+from tests.helpers import BRIEF, NARROW, PROJECT, SMALL, command, refusal
 
+# These are written to be followed from top to bottom, as tests/test_examples.py does.
+WALKED = ("extending.md", "python.md", "tutorial.md")
 PAGES = [
-    "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in (
-            "experiments",
-            "outputs",
-            "datasets",
-            "simulation",
-            "robust",
-            "baseline",
-            "registration",
-        )
-    ),
+    PROJECT / "README.md",
+    *sorted(p for p in PROJECT.glob("docs/*.md") if p.name not in WALKED),
 ]
+OLD_PAGES = [PROJECT / "tests/stored/docs-0.2.0.md"]
 # What makes a documented command tiny, if it holds the key.
 SHRINK = {
     "split=li2": ["split.subjects=8", "split.folds=4", "split.only=0"],
@@ -35,12 +27,14 @@ SHRINK = {
     "ablate": ["ablation=7_sensor", "seed=0"],
     "baseline": ["baseline.tuning_folds=2"],
     "model=timm": ["model.name=test_resnet", "model.pretrained=false"],
+    "landmark_weights=ours.npz": ["data.only=[neutral,happy]"],
     "train-landmarks": ["--steps", "2"],
     "simulate": ["--studio", "1", "--field", "1"],
 }
 # With these, the commands share what the other tests have put in the cache.
 CHEAPER = {
     "seed=0,1,2": "seed=0",
+    "model.kernel_size=3,5,7": "model.kernel_size=5,7",
     "size=medium": "size=quick",
     "size=full": "size=quick",
     "cache_dir=cache": "cache_dir=null",
@@ -48,8 +42,56 @@ CHEAPER = {
 NEEDS_HARDWARE = {"trainer=ddp", "hydra/launcher=submitit_slurm"}
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (PROJECT / page).read_text("utf-8"), re.S)
+def blocks(pages, language):
+    text = "".join(page.read_text("utf-8") for page in pages)
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+
+def commands(pages):
+    text = "".join(blocks(pages, "sh")).replace("\\\n", " ").replace("/data/", "data/")
+    lines = [line for line in text.splitlines() if line.startswith("fer3dnet ")]
+    return [tuple(shlex.split(line, comments=True)[1:]) for line in lines]
+
+
+def outputs(line):
+    return re.findall(r"(?:run_dir=|-o |^simulate )(\S+)", " ".join(line))
+
+
+def run_with_their_inputs(texts, waiting):
+    """Run the `waiting` lines that are among the texts, each after those whose files it reads."""
+    for text in texts:
+        is_line = isinstance(text, tuple)
+        if is_line and text not in waiting:
+            continue
+        words = " ".join(text) if is_line else text
+        own = outputs(text) if is_line else []
+        waiting[:] = [line for line in waiting if line != text]
+        for line in list(waiting):
+            names = (re.escape(name) for name in outputs(line) if name not in own)
+            if any(re.search(rf"""[ ="]{name}([/ "]|$)""", words) for name in names):
+                run_with_their_inputs([line], waiting)
+        if is_line:
+            run_briefly(text)
+
+
+def run_briefly(line):
+    words = [CHEAPER.get(word, word) for word in line]
+    words += [more for key in SHRINK.keys() & set(words) for more in SHRINK[key]]
+    if words[0] in ("train", "prepare", "synthesize", "ablate"):
+        has_own_model = any(word.startswith(("model=", "init=")) for word in words)
+        words += BRIEF if any(word.startswith("init=") for word in words) else SMALL
+        words += [] if has_own_model else NARROW
+        words += ["split.train=0.7"] if "data=bosphorus" in words else []
+    if NEEDS_HARDWARE & set(words):  # Only their settings can be checked.
+        words = [word for word in words if word != "-m"] + ["--cfg", "all"]
+    command(*words)
+
+
+def run_python(code):
+    names = {}
+    for block in code:
+        exec(block, names)
+    return names
 
 
 @pytest.fixture
@@ -64,33 +106,30 @@ def documented_files(sets):
             (folder := Path("data/emotions", emotion, path.parent.name)).mkdir(parents=True)
             shutil.copy(path, folder)
             rows.append(f"BU-3DFE/{path.parent.name}/{path.name},{path.parent.name},{emotion}")
+    neutral = read_scan(next(sets.mesh.parent.glob("*NE00*.wrl")))
+    trimesh.Trimesh(neutral.vertices, neutral.triangles).export("rest.obj")
     Path("data/scans.csv").write_text("\n".join(rows))
 
 
 def test_every_documented_command_runs(documented_files):
-    lines = [
-        line
-        for page in PAGES
-        for block in blocks(page, "sh")
-        for line in block.replace("\\\n", " ").replace("/data/", "data/").splitlines()
-        if line.startswith("fer3dnet ")
-    ]
+    lines = commands(PAGES)
     assert len(lines) > 20
-    for line in lines:
-        words = [CHEAPER.get(word, word) for word in shlex.split(line, comments=True)[1:]]
-        words += [more for key in SHRINK.keys() & set(words) for more in SHRINK[key]]
-        if words[0] in ("train", "prepare", "synthesize", "ablate"):
-            words += [*SMALL, *([] if "model=timm" in words else NARROW)]
-            words += ["split.train=0.7"] if "data=bosphorus" in words else []
-        if NEEDS_HARDWARE & set(words):  # Only their settings can be checked.
-            words = [word for word in words if word != "-m"] + ["--cfg", "all"]
-        command(*words)
-    names = {}
-    for block in blocks("docs/outputs.md", "python") + blocks("docs/registration.md", "python"):
-        exec(block, names)
+    run_with_their_inputs(lines, list(lines))
+    names = run_python(blocks(PAGES, "python"))
     assert names["verdict"].emotion
     assert abs(names["standard"][30]).max() < 3
     assert "model.kernel\\_size=7" in Path("table2.tex").read_text("utf-8")
+
+
+def test_what_the_docs_of_0_2_0_showed_still_runs(documented_files):
+    """The lines that today's docs repeat are run only if another reads their files."""
+    lines, code = commands(OLD_PAGES), blocks(OLD_PAGES, "python")
+    assert len(lines) > 20
+    today = commands(PAGES)
+    run_with_their_inputs([*(line for line in lines if line not in today), *code], lines)
+    names = run_python(code)
+    assert names["verdict"].emotion
+    assert (names["images"].shape, names["energies"].shape) == ((1, 3, 224, 224), (2, 2))
 
 
 @pytest.mark.parametrize("recipe", ["paper", "robust"])

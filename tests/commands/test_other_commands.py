@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,10 @@ import torch
 from PIL import Image
 
 import fer3dnet
+from fer3dnet.align.register import register
 from fer3dnet.core.emotions import EMOTIONS
-from tests.helpers import command, finish, read_csv, read_json, refusal, start
+from fer3dnet.encoders import TemplateMaps
+from tests.helpers import SMALL, command, finish, read_csv, read_json, refusal, start
 
 HOSTILE = "=1+1<script>.wrl"
 
@@ -23,7 +26,8 @@ def chances(row):
     return [float(row[emotion]) for emotion in EMOTIONS]
 
 
-def test_predict_and_evaluate_agree_and_need_only_the_checkpoint(any_run, sets):
+def test_predict_and_evaluate_agree_and_need_only_the_checkpoint(any_run, sets, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     shutil.copy(any_run / "best.ckpt", "model.ckpt")
     command("predict", "model.ckpt", sets.field, "-o", "out.csv")
     command("evaluate", "checkpoint=model.ckpt", *sets.cross, "run_dir=scored")
@@ -206,6 +210,42 @@ def test_synthesize_writes_shards_and_a_manifest_and_resumes(sets, kind, capsys)
     assert (shards[1].read_bytes(), shards[0].stat().st_mtime_ns) == (lost, stamp)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "suffix", "shape"),
+    [
+        ("recipe=robust", ".npy", (7, 32, 16)),
+        ("recipe=robust output.format=png", ".png", (32, 7 * 32)),
+        ("recipe=robust output.format=mesh", ".ply", (1200, 3)),
+        ("recipe=robust synthesis=real transforms=none", ".npy", (7, 32, 16)),
+        ("recipe=paper synthesis=wide", ".png", (32, 32, 3)),
+    ],
+)
+def test_synthesize_exports_any_recipe_and_names_each_faces_sources(sets, overrides, suffix, shape):
+    line = [*sets.data, *SMALL, *overrides.split(), "output.count=14", "run_dir=out"]
+    command("synthesize", *line)
+    rows, trained = read_csv("out/manifest.csv"), read_json("out/split.json")["train"]
+    assert Counter(row["emotion"] for row in rows) == dict.fromkeys(EMOTIONS, 2)
+    for row in rows:
+        sources = [sets.studio / name for name in row["sources"].split(";")]
+        assert all(path.exists() and path.parent.name in trained for path in sources)
+        assert sources[0].name[6:8] == row["emotion"][:2].upper()
+    with tarfile.open(Path("out", row["shard"])) as archive:
+        Path(name := f"face{suffix}").write_bytes(archive.extractfile(row["key"] + suffix).read())
+    read = {".npy": np.load, ".png": Image.open, ".ply": lambda f: fer3dnet.read_scan(f).vertices}
+    assert np.shape(face := read[suffix](name)) == shape
+    if "synthesis=real" in overrides:
+        encoder = TemplateMaps(32, vertices=1200)
+        assert face == pytest.approx(
+            encoder.encode(register(fer3dnet.read_scan(*sources))), abs=0.05
+        )
+
+
+def test_exported_meshes_are_the_faces_of_the_exported_images(sets):
+    for kind in ("png", "mesh"):
+        command("synthesize", *sets.tiny, f"output.format={kind}", f"run_dir={kind}")
+    assert read_csv("png/manifest.csv") == read_csv("mesh/manifest.csv")
+
+
 def test_the_landmark_network_adapts_to_a_users_scheme(sets):
     shutil.copytree(sets.studio / "F0001", "set")
     for path in Path("set").glob("*.bnd"):  # This lab marks the brows 5 mm higher.
@@ -236,12 +276,16 @@ def test_help_imports_no_torch_and_geometry_no_framework():
     }
 
 
-def test_later_processes_compile_and_prepare_nothing_again(sets, run, monkeypatch):
-    finish(start("train", *sets.tiny, "cache_dir=first"))
-    entries = set(Path("first").rglob("*.npz"))
-    finish(start("prepare", *sets.tiny, "cache_dir=first"))
-    assert set(Path("first").rglob("*.npz")) == entries
+def test_later_processes_compile_and_prepare_nothing_again(sets, monkeypatch):
+    line = [*sets.tiny, "data.only=[neutral,happy]"]
+    command("train", *line, "cache_dir=first")
+    shutil.copytree("first", "second")
+    for path in sorted(Path("second").rglob("surfaces/*"))[::2]:  # So that it registers too.
+        path.unlink()
     monkeypatch.setenv("NUMBA_DEBUG_CACHE", "1")
-    output = finish(start("train", *sets.tiny, "cache_dir=second"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    output = finish(start("train", *line, "cache_dir=second"))
     assert "data loaded" in output
     assert "data saved" not in output
+    for kind in ("surfaces", "energies"):
+        assert sorted(os.listdir(f"first/{kind}")) == sorted(os.listdir(f"second/{kind}"))  # noqa: PTH208

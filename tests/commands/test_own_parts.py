@@ -54,11 +54,15 @@ def test_all_own_parts_learn_together(own_run):
 
 
 @pytest.mark.parametrize("groups", [("render", "loss"), ("synthesis", "optimizer", "model")])
-def test_own_parts_train_beside_ours(sets, groups):
+def test_own_parts_train_beside_ours(sets, groups, capsys):
     line = [*sets.data, *(f"{group}=mine" for group in groups), "data.only=[neutral,happy]"]
     command("train", *OWN, *line, *BRIEF, "run_dir=out")
     assert set(groups) == sys.modules["mine"].USED
     assert read_json("out/metrics.json")["test"]["count"] == 6
+    for edit in ("", "EDITED = True"):
+        Path("mine.py").write_text(Path("mine.py").read_text() + edit)
+        command("train", *OWN, *line, *BRIEF, "run_dir=out")
+        assert ("results from other code" in capsys.readouterr().err) == bool(edit)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 from fer3dnet import load_model
 from fer3dnet.core.emotions import EMOTIONS
-from tests.helpers import command, read_csv, read_json, refusal
+from tests.helpers import BRIEF, command, read_csv, read_json, refusal
 
 MARK = "WITH A REFERENCE"
 
@@ -89,3 +89,12 @@ def test_neutral_scans_serve_even_if_they_are_no_class(sets):
     assert (metrics["classes"], metrics["test"]["referenced"]) == (list(EMOTIONS[1:]), 18)
     shutil.copytree(sets.studio, "set", ignore=shutil.ignore_patterns("*NE00*", "*.bmp"))
     assert "needs neutral scans" in refusal(*line, "data.root=set", "run_dir=other")
+
+
+def test_a_network_that_takes_references_is_scored_without_them_unless_asked(referenced, sets):
+    command("evaluate", f"checkpoint={referenced}", "eval.references=false", "run_dir=alone")
+    line = ["train", *sets.data, *BRIEF, f"init={referenced}"]
+    command(*line, "run_dir=tuned")
+    command(*line, "render.reference=neutral", "run_dir=asked")
+    scores = [read_json(f"{name}/metrics.json")["test"] for name in ("alone", "tuned", "asked")]
+    assert [(each["count"], each["referenced"]) for each in scores] == [(21, 0), (21, 0), (18, 18)]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fer3dnet
+from fer3dnet.core.calibration import fitted_temperature
 from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.core.files import write_csv
 from fer3dnet.training.task import ExpressionTask
@@ -168,10 +169,17 @@ def test_the_failures_of_a_stored_run_are_wrong_answers_too():
     assert (second["Paired difference"][:4], second["Failed"]) == ("+0.0", "6")
 
 
-def test_the_papers_recipe_is_calibrated_on_validation(run):
-    rows = [row for row in read_csv(run / "predictions.csv") if row["part"] == "val"]
-    assert fer3dnet.load_model(run).description.temperature != 1
-    assert best_temperature(rows) == pytest.approx(1, abs=0.05)
+def test_both_recipes_are_calibrated_on_validation(run, robust_run):
+    paper, robust = (
+        [row for row in read_csv(each / "predictions.csv") if row["part"] == "val"]
+        for each in (run, robust_run)
+    )
+    assert best_temperature(robust) == pytest.approx(1, abs=0.05)
+    # So brief a run may do no better than guessing, and then has no best temperature to search for.
+    temperature = fer3dnet.load_model(run).description.temperature
+    logits = temperature * np.log([[float(row[name]) for name in EMOTIONS] for row in paper])
+    labels = np.array([EMOTIONS.index(row["truth"]) for row in paper])
+    assert 1 != temperature == pytest.approx(fitted_temperature(logits, labels), rel=0.05)
 
 
 def test_trios_draw_classes_equally_however_many_levels_they_have(sets, monkeypatch):

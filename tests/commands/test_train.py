@@ -260,7 +260,8 @@ def test_a_signalled_run_resumes_to_the_same_weights(sets, monkeypatch, capsys, 
 
 
 def test_two_runs_share_a_cache_that_a_killed_preparation_left(sets):
-    settings = [*sets.tiny, "cache_dir=cache"]
+    few = [*sets.tiny, "data.only=[neutral,anger,happy,surprise]"]
+    settings = [*few, "cache_dir=cache"]
 
     def wait_for_faces(process, count):
         while process.poll() is None and len(list(Path().glob("cache/surfaces/*.npz"))) < count:
@@ -271,12 +272,12 @@ def test_two_runs_share_a_cache_that_a_killed_preparation_left(sets):
     process.communicate()
     done = list(Path().glob("cache/surfaces/*.npz"))
     inodes = [path.stat().st_ino for path in done]
-    assert 3 <= len(done) < 28
+    assert 3 <= len(done) < 16
     wait_for_faces(process := start("train", *settings, "run_dir=one"), len(done) + 1)
     command("train", *settings, "run_dir=two")
     finish(process)
     assert [path.stat().st_ino for path in done] == inodes
-    command("train", *sets.tiny, "run_dir=fresh")
+    command("train", *few, "run_dir=fresh")
     assert same_weights("one/last.ckpt", "fresh/last.ckpt")
     assert same_weights("two/last.ckpt", "fresh/last.ckpt")
 

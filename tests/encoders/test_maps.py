@@ -2,16 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.ndimage import map_coordinates
 
 from fer3dnet import Scan, read_scan
 from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.align.register import register
-from fer3dnet.align.surface import GRID_X, GRID_Y, Surface
-from fer3dnet.encoders.mapper import GEOMETRY, Mapper
+from fer3dnet.align.surface import GRID_X, GRID_Y, TIP_COL, TIP_ROW, Surface
+from fer3dnet.encoders.mapper import BOTTOM_MM, GEOMETRY, TOP_MM, Mapper
 from fer3dnet.headmodel.face import face_model
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.raster.hits import draw_hits
-from fer3dnet.raster.zbuffer import draw_depth
+from fer3dnet.raster.zbuffer import draw_depth, filled
 from fer3dnet.training.rescan import rescanned
 from tests.faces import scanned
 
@@ -27,6 +28,45 @@ def test_hits_give_the_depth_that_the_z_buffer_does():
     hits, weights = draw_hits(pixels, triangles, 30, 25)
     depth = np.where(hits < 0, np.nan, (pixels[triangles[hits], 2] * weights).sum(2))
     assert depth == pytest.approx(draw_depth(pixels, triangles, 30, 25), abs=1e-3, nan_ok=True)
+
+
+def slow_maps(mapper, surface):
+    """Both halves of the seven maps before they are pooled, and how well each place was seen."""
+    template, (hits, weights) = mapper.template, mapper._hits
+    points, resting = (
+        (weights[..., None] * vertices[template.triangles[hits]]).sum(2)
+        for vertices in (template.carry(surface.fitted), template.vertices)
+    )
+    depth, flat = filled(surface.depth), points.reshape(-1, 3)
+    rise, run = np.gradient(depth)
+    across, up = -np.array([run, rise]) / np.sqrt(1 + run**2 + rise**2)
+    curvature = np.tanh(10 * (np.gradient(across, axis=1) + np.gradient(up, axis=0)))
+    at = points[..., 1] + TIP_ROW, points[..., 0] + TIP_COL
+    z, *detail = (map_coordinates(image, at, order=1) for image in (depth, across, up, curvature))
+    shifts = np.dstack([points[..., :2], z]) - resting
+    steps = -np.gradient(points[..., 1], axis=0) * len(points) / (TOP_MM - BOTTOM_MM)
+    seen = (2 * surface.seen_at(flat).reshape(*z.shape, 1) - 1).clip(0) ** 2 + 0.01
+    return np.dstack([shifts, *detail, np.sqrt(steps.clip(0, 12)) - 1]), seen
+
+
+def pooled(fine, shown):
+    rows, cols = shown.shape
+    return np.moveaxis(fine.reshape(rows, 2, cols, 2, -1).mean((1, 3)), 2, 0) * shown
+
+
+@pytest.mark.parametrize("degrees", [0, 50])
+def test_the_maps_equal_their_slow_twin(mapper, degrees):
+    surface = register(scanned("surprise", degrees=(0, degrees, 0)))
+    fine, seen = slow_maps(mapper, surface)
+    other, other_seen = fine[:, ::-1] * [-1, 1, 1, -1, 1, 1, 1], seen[:, ::-1]
+    mean = (seen * fine + other_seen * other) / (seen + other_seen)
+    assert mapper(surface) == pytest.approx(pooled(mean[:, 48:], mapper.shown), abs=2e-3)
+
+    whole = replace(mapper, symmetric=False)
+    both_seen = pooled(np.minimum(seen, other_seen), whole.shown)[0] > 1.009
+    assert both_seen.sum() > 100
+    own = pooled(fine, whole.shown)[:, both_seen]
+    assert whole(surface)[:, both_seen] == pytest.approx(own, abs=0.02)
 
 
 def test_the_maps_of_a_stretched_template_on_a_ball(mapper):

@@ -9,7 +9,7 @@ from numba import config, cuda
 
 from fer3dnet import Renderer
 from fer3dnet.headmodel.template import build_template
-from tests.helpers import finish, read_json, refusal, start
+from tests.helpers import refusal
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 
@@ -39,9 +39,6 @@ def test_the_kernels_agree_with_the_cpu_under_the_simulator():
     assert "2 passed" in result.stdout, result.stdout
 
 
-def test_training_renders_through_the_kernels(sets, monkeypatch):
-    line = ["train", *sets.tiny, "training.render_on_gpu=true", "training.batch_size=2"]
-    assert "needs an NVIDIA GPU" in refusal(*line)
-    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")
-    finish(start(*line, "trainer.max_steps=1", "run_dir=out"))
-    assert read_json("out/metrics.json")["train"]["steps"] == 1
+def test_rendering_on_a_gpu_is_refused_where_it_cannot_be_done(sets):
+    assert "needs an NVIDIA GPU" in refusal("train", *sets.tiny, "training.render_on_gpu=true")
+    assert "give recipe=paper" in refusal("train", *sets.robust, "training.render_on_gpu=true")

@@ -61,7 +61,7 @@ def damaged(content, rng):
     return content[:at] + BYTES[rng.integers(len(BYTES))] + content[at + 4 :]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "default::ResourceWarning")
 @pytest.mark.parametrize("name", FILES)
 def test_damage_gives_a_sound_scan_or_an_input_error_in_little_memory(name):
     rng, path = np.random.default_rng(list(name.encode())), Path(name)

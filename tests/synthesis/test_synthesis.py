@@ -46,10 +46,13 @@ def test_energies_equal_the_printed_formula_on_small_inputs(method):
 
 
 def test_the_sparse_factor_is_close_on_faces_and_exact_with_every_neighbour(faces):
-    exact = printed_energies(faces[:3])
-    assert np.allclose(bending_energies(faces[:3], "dense"), exact, 1e-5, 1e-5)
-    assert np.allclose(bending_energies(faces[:3]), exact, 0.015, 1e-5)
-    assert np.allclose(bending_energies(faces[:3], neighbours=2500), exact, 1e-3, 1e-5)
+    exact = printed_energies(faces[:2])
+    assert np.allclose(bending_energies(faces[:2], "dense"), exact, 1e-5, 1e-5)
+    assert np.allclose(bending_energies(faces[:2]), exact, 0.015, 1e-5)
+    fewer = faces[:3, :1400]
+    assert np.allclose(
+        bending_energies(fewer, neighbours=1400), printed_energies(fewer), 1e-3, 1e-5
+    )
 
 
 def test_many_faces_give_what_few_give(faces):

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from fer3dnet.core.blending import regional_blends, smooth_fields, weighted_sums
+from fer3dnet.core.blending import pick_blends, regional_blends, smooth_fields, weighted_sums
+from fer3dnet.core.draws import Draws
+from fer3dnet.core.hardware import CPU
 from fer3dnet.synthesis import WideMixing
 from fer3dnet.synthesis.trios import count_trios, random_trios
+from fer3dnet.synthesis.wide import TERMS
 from tests.mixing import fitted, mixed, training_faces
 
 PLACES = np.array([[10.0, 0], [-10, 0], [10, 1], [10, 70]])
@@ -77,6 +80,43 @@ def test_regional_blends_keep_near_places_together_and_free_far_ones():
     assert blends.std() == pytest.approx(2, rel=0.08)
     assert np.corrcoef(blends[:, 0].T)[0] == pytest.approx([1, 1, 1, 0.5], abs=0.1)
     assert torch.equal(*smooth_fields(real, 12, 0).T[:2])
+
+
+def test_regional_blends_follow_their_formula():
+    real, terms, share = people(("neutral", "fear"))[0].faces, 3, 0.3
+    blends, rows = regional_blends(real.values, real, share, terms, seed=5)
+    fields, random = smooth_fields(real, 12, 0), Draws(5, np.arange(100), CPU)
+    assert torch.equal(random.integers(80, terms), rows[:100])
+    slow, whole = 0, random.normal(terms)
+    for term in range(terms):
+        local = random.normal(1) * fields[random.integers(len(fields))]
+        weight = (1 - share) ** 0.5 * whole[:, term, None] + share**0.5 * local
+        slow += weight[:, None] * real.values[rows[:100, term]] / terms**0.5
+    torch.testing.assert_close(blends[:100], slow)
+
+
+def test_a_mixed_face_follows_the_formula():
+    changes = {"identity": 0.8, "own_acting": 0.5, "any_acting": 0.7, "strongest": 1.4}
+    wide = people(("neutral", "anger", "fear"), acting=2, regional=0.3, **changes)[0]
+    faces = wide.faces.values.view(40, 3, 2, 4)  # By person and class.
+    means = faces.mean(0)
+    acting = faces - means - (faces - means).mean(1, keepdim=True)
+    acts, looks = (
+        regional_blends(each, wide.faces, 0.3, TERMS, seed)[0]
+        for seed, each in enumerate([acting.flatten(0, 1), faces[:, 0] - means[0]], 1)
+    )
+    for n, found in enumerate(mixed(wide, 12).input):
+        random, label = Draws(0, np.array([n]), CPU), n % 3
+        person = int(wide.faces.choose(torch.tensor([label]), random)) // 3
+        strength = float(random.uniform(1, low=1, high=1.4))
+        act, look = (
+            sum(weight * bank[row] for row, weight in zip(rows[0], weights[0], strict=True))
+            for bank in (acts, looks)
+            for rows, weights in [pick_blends(len(bank), random)]
+        )
+        slow = means[0] + strength * (means[label] - means[0] + 0.5 * acting[person, label])
+        slow += 0.7 * min(strength, 1) * act * bool(label) + 0.8 * look
+        assert found == pytest.approx(slow.numpy(), abs=1e-4)
 
 
 def test_weighted_sums_are_those_of_a_loop():

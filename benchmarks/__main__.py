@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+import re
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from threadpoolctl import threadpool_info
 
 from benchmarks.harness import Bench, report
+from fer3dnet.core.hardware import CPU, gains_from_bf16
 from fer3dnet.core.threads import thread_count
 
 # Imported only when chosen, as each needs other peers.
@@ -23,10 +25,14 @@ MODULES = {
     "correspondence": "correspondence",
     "landmarks": "alignment",
     "conditions": "alignment",
+    "mixing": "training",
     "training": "training",
     "descriptors": "baseline",
     "cascade": "baseline",
     "commands": "commands",
+    "demo": "commands",
+    "folds": "commands",
+    "scaling": "commands",
     "verdicts": "verdicts",
 }
 
@@ -35,7 +41,9 @@ parser.add_argument("sets", type=Path, help="a folder with studio and field, and
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(MODULES)}")
 parser.add_argument("--checkpoint", type=Path, help="for conditions and verdicts")
 parser.add_argument("--conditions", type=Path, help="the folder of the same faces under each")
-parser.add_argument("--against", help="for verdicts: a git revision, or another install's python")
+parser.add_argument(
+    "--against", help="to time beside this one: a git revision, or another install's python"
+)
 options = parser.parse_args()
 if unknown := set(options.names) - MODULES.keys():
     parser.error(f"there is no benchmark {', '.join(unknown)}")
@@ -43,7 +51,11 @@ if unknown := set(options.names) - MODULES.keys():
 print("| Measure | Result |\n| --- | --- |")
 kernels = {library.get("architecture") for library in threadpool_info()} - {None}
 gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
-report("Machine", f"{thread_count()} {platform.machine()} cores, BLAS {', '.join(kernels)}, {gpu}")
+info = Path("/proc/cpuinfo")
+named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+cores = f"{thread_count()} cores of {named[1] if named else platform.processor()}"
+features = torch.backends.cpu.get_cpu_capability() + ", bf16" * gains_from_bf16(CPU)
+report("Machine", f"{cores} ({features}), BLAS {', '.join(kernels)}, {gpu}")
 with tempfile.TemporaryDirectory() as scratch:
     bench = Bench(
         options.sets.absolute(),

@@ -1,30 +1,92 @@
-"""Training steps, on a GPU at size=full or on a CPU at size=medium."""
+"""Mixing batches, and training on them."""
 
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
-import hydra
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from fer3dnet.inference.checkpoint import Description
-from fer3dnet.training.module import EmotionModule
-from fer3dnet.workflows.sets import Sets
-from numba import cuda
-from omegaconf import OmegaConf
 from PIL import Image
 from torch.utils.data import DataLoader
 
-from benchmarks.harness import Bench, report, seconds
+from benchmarks.harness import Bench, report
+from benchmarks.versions import show, versions
 from fer3dnet.core.hardware import best_device
 from fer3dnet.raster.png import channels_png
-from fer3dnet.training.data import Batch, Batches, FaceDataModule
 from fer3dnet.training.trainer import make_trainer
-from fer3dnet.workflows.prepare import Experiment, checked_splits, prepare_experiment
+from fer3dnet.workflows.experiment import Experiment
 from fer3dnet.workflows.settings import TrainSettings
 
 WARM_UP = 10
+
+_SETTINGS = """
+import sys, time, hydra, omegaconf, numpy as np
+from fer3dnet.workflows.settings import TrainSettings
+def composed(overrides):
+    with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
+        values = omegaconf.OmegaConf.to_container(hydra.compose("train", overrides), resolve=True)
+    del values["size"]
+    return TrainSettings(**values)
+"""
+# Releases before 0.4.0 had no public way to a batch.
+_MIXING = """
+settings = composed(sys.argv[1:])
+size = settings.training.batch_size
+if hasattr(settings, "transforms"):
+    from fer3dnet.workflows.experiment import Experiment
+    faces = Experiment(settings).data.train_dataset
+    batch = lambda n: faces.batch(np.arange(n * size, (n + 1) * size))
+else:
+    from fer3dnet.workflows.faces import training_faces
+    from fer3dnet.workflows.prepare import checked_splits
+    from fer3dnet.workflows.sets import Sets
+    sets = Sets(settings)
+    records = sets.data.of_subjects(checked_splits(sets, settings)[0].train).records
+    stream = training_faces(records, settings, sets.cache).stream
+    batch = lambda n: stream.batch(0, n * size, size)
+import torch; torch.set_num_threads(1)
+times = []
+for n in range(20):
+    start = time.perf_counter(); batch(n); times.append(time.perf_counter() - start)
+print(np.median(times))
+"""
+
+
+def mixing(bench: Bench) -> None:
+    """Time one `size=full` batch of the default recipe, on one thread."""
+    line = [*_overrides(bench, "robust", "full"), "render.rescans=1"]
+    times = [float(v.run(bench.scratch, "-c", _SETTINGS + _MIXING, *line)) for v in versions(bench)]
+    show("Mixing a size=full batch", times)
+
+
+def training(bench: Bench) -> None:
+    """Compare each recipe's steps with a constant batch's: on a GPU at full, or else at medium."""
+    on_gpu = torch.cuda.is_available()
+    steps, size = (200, "full") if on_gpu else (60, "medium")
+    variants = {"robust": [[]], "paper": [[], *[["training.render_on_gpu=true"]] * on_gpu]}
+    for recipe, changes in variants.items():
+        line = [*_overrides(bench, recipe, size), f"trainer.max_steps={steps}"]
+        constant = _speed(Experiment(_composed(line)), constant=True)
+        for change in changes:
+            ours = _speed(experiment := Experiment(_composed(line + change)), constant=False)
+            name = " ".join([f"Training recipe={recipe} size={size}", *change])
+            report(name, f"{ours:,.0f} faces/s; {ours / constant:.0%} of a constant batch")
+    plain = _plain_loop(bench, experiment, steps)
+    report(
+        "A plain fp32 loop over its PNG files", f"{plain:,.0f} faces/s; {ours / plain:.1f} times"
+    )
+
+
+def _overrides(bench: Bench, recipe: str, size: str) -> list[str]:
+    data = ["data=bu3dfe", f"data.root='{bench.root}/studio'", "split.train=0.2"]
+    folders = [f"run_dir='{bench.scratch}/steps'", f"cache_dir='{bench.scratch}/cache'"]
+    return [f"recipe={recipe}", f"size={size}", *data, *folders]
+
+
+def _composed(overrides: list[str]) -> TrainSettings:
+    exec(_SETTINGS, names := {})
+    return names["composed"](overrides)
 
 
 def _wait() -> float:
@@ -41,10 +103,20 @@ class _Stopwatch(pl.Callback):
             self.seconds = _wait() - self.start
 
 
-class _ConstantBatch(FaceDataModule):
-    def train_dataloader(self) -> Iterable[Batch]:
-        batch = {name: tensor.to(best_device()) for name, tensor in self.batches[0].items()}
-        return DataLoader([batch] * self.settings.epoch_steps, batch_size=None)
+def _speed(experiment: Experiment, constant: bool) -> float:
+    settings, data, watch = experiment.settings, experiment.data, _Stopwatch()
+    trainer = make_trainer(settings.trainer, settings.run_dir, None, False, 0)
+    trainer.callbacks = [watch]
+    if constant:
+        first = data.train_dataset.batch(np.arange(data.batch_size))
+        batch = {name: tensor.to(best_device()) for name, tensor in first.items()}
+
+        def same_batches() -> Iterable[object]:
+            return DataLoader([batch] * data.epoch_steps, batch_size=None)
+
+        data.train_dataloader = same_batches
+    trainer.fit(experiment.task(data), data)
+    return (trainer.max_steps - WARM_UP) * data.batch_size / watch.seconds
 
 
 class _PngFiles(torch.utils.data.Dataset):
@@ -59,93 +131,21 @@ class _PngFiles(torch.utils.data.Dataset):
         return torch.from_numpy(pixels).permute(2, 0, 1) / 255, number % 7
 
 
-def training(bench: Bench) -> None:
-    """Compare our steps with the same model on a constant batch, and with a plain loop."""
-    on_gpu = torch.cuda.is_available()
-    steps, size = (200, "full") if on_gpu else (70, "medium")
-    overrides = [
-        "recipe=paper",
-        "data=bu3dfe",
-        f"data.root='{bench.root}/studio'",
-        "split.train=0.12",
-        f"size={size}",
-    ]
-    overrides += [f"run_dir={bench.scratch}/steps", f"cache_dir={bench.scratch}/cache"]
-    with hydra.initialize_config_module("fer3dnet.conf", version_base="1.3"):
-        config = hydra.compose("train", [*overrides, f"trainer.max_steps={steps}"])
-    values = OmegaConf.to_container(config, resolve=True)
-    del values["size"]
-    settings = TrainSettings(**values)
-    sets = Sets(settings)
-    split = checked_splits(sets, settings)[0].model_copy(update={"test": ()})
-    experiment = prepare_experiment(sets, split, settings)
-    faces, batch_size = experiment.training.meshes, settings.training.batch_size
-    description = Description(
-        faces.classes,
-        settings.model,
-        settings.render,
-        experiment.training.landmark_net,
-        faces.template,
-        {},
-    )
-
-    def speed(kind: type[FaceDataModule], **changes: bool) -> float:
-        changed, watch = settings.training.model_copy(update=changes), _Stopwatch()
-        batches = Batches(experiment.training.stream, batch_size, 0)
-        module = EmotionModule(description, changed, 0)
-        module.network.initialise(batches[0]["image"])
-        trainer = make_trainer({**settings.trainer, "callbacks": [watch]}, settings.run_dir)
-        trainer.fit(module, datamodule=kind(batches, experiment.cases["val"], changed))
-        return (steps - WARM_UP) * batch_size / watch.seconds
-
-    constant, plain = (
-        speed(_ConstantBatch),
-        _plain_loop(bench, description, experiment, batch_size, steps),
-    )
-    report(f"size={size} on a constant batch", f"{constant:,.0f} images/s")
-    report("A plain fp32 loop over PNG files", f"{plain:,.0f} images/s")
-    variants = {"synthesised faces": {}, "training.compile=true": {"compile": True}}
-    if cuda.is_available():
-        variants["training.render_on_gpu=true"] = {"render_on_gpu": True}
-        _gpu_rendering(experiment, settings)
-    for name, changes in variants.items():
-        ours = speed(FaceDataModule, **changes)
-        report(
-            f"Training, {name}",
-            f"{ours:,.0f} images/s; {ours / constant:.0%} of constant; {ours / plain:.1f} times "
-            f"the plain loop; 624,000 faces in {624_000 / ours / 60:.1f} minutes",
-        )
-
-
-def _plain_loop(
-    bench: Bench, description: Description, experiment: Experiment, batch_size: int, steps: int
-) -> float:
-    device, paths = best_device(), [bench.scratch / f"{number}.png" for number in range(256)]
-    images = experiment.training.stream.batch(0, 0, len(paths))[0]
-    for path, image in zip(paths, images, strict=True):
+def _plain_loop(bench: Bench, experiment: Experiment, steps: int) -> float:
+    data, device = experiment.data, best_device()
+    paths = [bench.scratch / f"{number}.png" for number in range(256)]
+    images = data.train_dataset.batch(np.arange(len(paths)), standardised=False)["input"]
+    for path, image in zip(paths, images.numpy(), strict=True):
         path.write_bytes(channels_png(image, rgb=True))
-    ours = description.network()
-    ours.initialise(torch.from_numpy(images))
-    network = torch.nn.Sequential(ours.features, ours.head).to(
-        device, memory_format=torch.contiguous_format
-    )
+    ours = experiment.task(data).model
+    network = torch.nn.Sequential(ours.features, ours.head)
+    network.to(device, memory_format=torch.contiguous_format)
     optimiser = torch.optim.AdamW(network.parameters(), 1e-4)
-    workers = 8 if device.type == "cuda" else 0
-    loader = DataLoader(_PngFiles(paths, steps * batch_size), batch_size, num_workers=workers)
-    for step, (batch, labels) in enumerate(loader):
+    files, workers = _PngFiles(paths, steps * data.batch_size), 8 if device.type == "cuda" else 0
+    for step, (batch, labels) in enumerate(DataLoader(files, data.batch_size, num_workers=workers)):
         if step == WARM_UP:
             start = _wait()
         optimiser.zero_grad()
         torch.nn.functional.cross_entropy(network(batch.to(device)), labels.to(device)).backward()
         optimiser.step()
-    return (steps - WARM_UP) * batch_size / (_wait() - start)
-
-
-def _gpu_rendering(experiment: Experiment, settings: TrainSettings) -> None:
-    from fer3dnet.raster.cuda import CudaMixer
-
-    faces = experiment.training.meshes
-    mixer = CudaMixer(faces.faces, faces.template.triangles, settings.render, best_device())
-    trios = torch.from_numpy(faces.trios[faces.draw(0, 0, 1024)]).cuda()
-    taken = seconds(lambda: (mixer(trios), _wait()), 5)
-    report("Mixing and rendering on the GPU", f"{len(trios) / taken:,.0f} images/s")
+    return (steps - WARM_UP) * data.batch_size / (_wait() - start)

@@ -16,6 +16,7 @@ defaults:
   - _self_
   - size: quick
   - recipe: robust
+  - optional tuning: ${model}
   - ablation: null
   - experiment: null
   - search: null

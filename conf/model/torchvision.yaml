@@ -4,3 +4,4 @@ defaults:
 library: torchvision
 name: resnet18
 pretrained: false
+stage: null

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,15 @@ class Composer:
     def _names(self, overrides: Sequence[str]) -> list[str]:
         values: Any = OmegaConf.to_container(self.compose(overrides))
         return [name for name in flattened(values) if not name.startswith("hydra.")]
+
+
+def check_not_hidden(config: DictConfig, config_dir: Path) -> None:
+    """Refuse a user's choice that has the name of one of ours, as Hydra would take ours."""
+    for group, choice in config.hydra.runtime.choices.items():
+        name = f"{group}/{choice}.yaml"
+        theirs, ours = config_dir / name, files("fer3dnet.conf") / name
+        if theirs.is_file() and ours.is_file() and theirs.read_bytes() != ours.read_bytes():
+            raise InputError(f"fer3dnet has a {group}={choice} of its own; rename yours", theirs)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pathlib import Path
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from fer3dnet.cli.composer import Composer, composer
+from fer3dnet.cli.composer import Composer, check_not_hidden, composer
 from fer3dnet.cli.job import Job
 from fer3dnet.cli.overrides import in_quotes, quoted
 from fer3dnet.core.cache import digest
@@ -55,6 +55,8 @@ def run_configured(command: str, purpose: str, typed: list[str]) -> None:
         if options.help:
             return print(f"{parser.format_help()}\n{_groups_help(composing)}")
         config = composing.compose(overrides, RunMode.MULTIRUN if is_sweep else RunMode.RUN)
+        if options.config_dir:
+            check_not_hidden(config, options.config_dir)
         is_sweep = is_sweep or config.hydra.mode == RunMode.MULTIRUN
         folder = _folder(config, is_sweep, f"runs/{name}")
         overrides += [f"run_dir={in_quotes(folder)}"]

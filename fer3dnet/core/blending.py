@@ -1,8 +1,10 @@
 """Random sums of stored variations, whose weights change from one part of the face to another."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
@@ -10,10 +12,8 @@ from fer3dnet.core.arrays import Floats
 from fer3dnet.core.draws import Draws
 from fer3dnet.core.faces import TrainingFaces
 
-# More fields, waves or blends gave no more accuracy, and take longer to prepare.
-FIELDS, _WAVES, BLENDS = 128, 192, 1024
-# Each draw reads this many blends from memory, which is what mixing spends its time on.
-PICKS = 2
+# A face has a few dozen regions, so this many fields and waves span them well.
+FIELDS, _WAVES = 128, 192
 
 
 def smooth_fields(faces: TrainingFaces, reach_mm: float, seed: int) -> Tensor:
@@ -36,34 +36,36 @@ def weighted_sums(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     return sums.view(len(rows), *table.shape[1:])
 
 
-def regional_blends(
-    variations: Tensor, faces: TrainingFaces, regional: float, terms: int, seed: int
-) -> tuple[Tensor, Tensor]:
-    """Blend (n, channels, *grid) variations v into new ones of the same variance at every place.
+class Blender:
+    """Draws new variations that have the variance of stored ones, but are free to differ by region.
 
-    A blend is the sum over t of (sqrt(1 - r) a_t + sqrt(r) b_t f_t) v_t / sqrt(terms), where a and
-    b are standard normal, f is a smooth field and r is the `regional` share. A few people span
-    few shapes. Taking the brows of some and the mouth of others keeps what is true of each
+    A blend of variations v is sqrt((1 - r) / T) (a_1 v_1 + ... + a_T v_T) + sqrt(r) b f v_0, where
+    a and b are standard normal, f is a smooth field and r is the `regional` share. A few people
+    span few shapes. Taking the brows of some and the mouth of others keeps what is true of each
     region, and drops chance ties between distant ones.
-
-    Returns:
-        The (blends, channels, *grid) blends, and the (blends, terms) variations in each.
     """
-    count = max(BLENDS, len(variations) // terms)
-    random = Draws(seed, np.arange(count), variations.device)
-    fields = smooth_fields(faces, faces.layout.region_mm, 0)
-    rows = random.integers(len(variations), terms)
-    blends = weighted_sums(variations, rows, random.normal(terms) * ((1 - regional) / terms) ** 0.5)
-    for term in rows.T:
-        weights = random.normal(1) * (regional / terms) ** 0.5
-        local = weighted_sums(fields, random.integers(FIELDS, 1), weights)[:, None]
-        for some in range(0, count, 64):  # Pieces that fit in the processor's cache.
-            piece = slice(some, some + 64)
-            blends[piece].addcmul_(variations[term[piece]], local[piece])
-    return blends, rows
 
+    def __init__(self, faces: TrainingFaces, regional: float, terms: int) -> None:
+        self._fields = smooth_fields(faces, faces.layout.region_mm, 0)[:, None]
+        self._shares = faces.tensor(np.sqrt([regional, *[(1 - regional) / terms] * terms]))
 
-def pick_blends(count: int, random: Draws) -> tuple[Tensor, Tensor]:
-    """Return (B, PICKS) rows among `count` blends, and weights whose squares sum to 1."""
-    weights = random.normal(PICKS)
-    return random.integers(count, PICKS), weights / weights.norm(dim=1, keepdim=True)
+    def draw(self, count: int, random: Draws) -> tuple[Tensor, Tensor]:
+        """Return the (B, 1 + T) rows among `count` variations, and the weights, of new blends."""
+        terms = len(self._shares)
+        return random.integers(count, terms), random.normal(terms) * self._shares
+
+    def summed(
+        self,
+        table: Tensor,
+        blends: Sequence[tuple[Tensor, Tensor]],
+        random: Draws,
+        plain: Sequence[tuple[Tensor, Tensor]] = (),
+    ) -> Tensor:
+        """Return the (B, channels, *grid) sum of some drawn blends and `plain` rows of a table."""
+        local = [(rows[:, :1], weights[:, :1]) for rows, weights in blends]
+        whole = [*plain, *((rows[:, 1:], weights[:, 1:]) for rows, weights in blends)]
+        sums, regional = (
+            weighted_sums(table, *(torch.cat(each, 1) for each in zip(*terms, strict=True)))
+            for terms in (whole, local)
+        )
+        return sums.addcmul_(regional, self._fields.index_select(0, random.integers(FIELDS)))

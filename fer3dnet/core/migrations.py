@@ -136,7 +136,7 @@ def _part_to_4(settings: Stored) -> Stored:
         settings["kind"],
         {name: value for name, value in settings.items() if name != "kind"},
     )
-    backbone = "models.backbone.Backbone", {"library": kind, "channels": "mixed"}
+    backbone = "models.backbone.Backbone", {"library": kind, "channels": "mixed", "stage": None}
     maps: Stored = {"symmetric": None, "texture": False, "reference": "none"}
     target, added = {
         "trios": ("synthesis.trio_means.TrioMeans", {}),

@@ -4,12 +4,14 @@ from importlib.util import find_spec
 from typing import Any, Literal
 
 import torch
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 from torch import Tensor, nn
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.parts import part
-from fer3dnet.models.layers import image_shape
+from fer3dnet.models.layers import bottleneck_head, image_shape
+
+_HIDDEN = 128  # As in the compact network.
 
 
 @part
@@ -22,6 +24,9 @@ class Backbone(nn.Module):
         pixels: The input is resized to this many a side.
         channels: `all` widens the first convolution to take every channel, and `mixed` has a
             learnt 1 x 1 convolution mix them down to three.
+        stage: For timm, the stage or transformer block, from 0, whose feature map is weighed
+            place by place. None takes the whole network and its own head, which pools the places
+            and so forgets that they correspond.
     """
 
     input_shape: tuple[int, ...]
@@ -32,6 +37,7 @@ class Backbone(nn.Module):
     pretrained: bool = True
     pixels: int = Field(default=64, ge=16, le=1024)
     channels: Literal["all", "mixed"] = "all"
+    stage: NonNegativeInt | None = 1
 
     def __post_init__(self) -> None:
         nn.Module.__init__(self)
@@ -46,8 +52,11 @@ class Backbone(nn.Module):
             self.body = self._from_timm() if self.library == "timm" else self._from_torchvision()
             if not mix:
                 _widen(self.body, count)
+            self.head: nn.Module = nn.Identity()
             with torch.no_grad():
-                self.eval()(torch.zeros(1, *self.input_shape))
+                features = self.eval()(torch.zeros(1, *self.input_shape))
+            if features.ndim > 2:
+                self.head = bottleneck_head(features.numel(), _HIDDEN, self.num_classes, True, 0)
         except Exception as error:  # Names, downloads and sizes each fail in the library's own way.
             cause = str(error).partition("\n")[0]
             raise InputError(f"{self.library} cannot supply {self.name}: {cause}") from None
@@ -55,16 +64,20 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Return the (B, classes) logits, without any auxiliary ones."""
-        logits = self.body(self.stem(images.contiguous(memory_format=torch.channels_last)))
-        return logits if isinstance(logits, Tensor) else logits[0]
+        found = self.body(self.stem(images.contiguous(memory_format=torch.channels_last)))
+        return self.head(found if isinstance(found, Tensor) else found[0])
 
     def _from_timm(self) -> nn.Module:
         import timm
 
         config: Any = timm.get_pretrained_cfg(self.name)
         # A transformer's position embeddings are resampled to the input's size.
-        size: dict[str, Any] = {"img_size": self.pixels} if config.fixed_input_size else {}
-        return timm.create_model(self.name, self.pretrained, num_classes=self.num_classes, **size)
+        options: dict[str, Any] = {"img_size": self.pixels} if config.fixed_input_size else {}
+        if self.stage is None:
+            options["num_classes"] = self.num_classes
+        else:
+            options |= {"features_only": True, "out_indices": [self.stage]}
+        return timm.create_model(self.name, self.pretrained, **options)
 
     def _from_torchvision(self) -> nn.Module:
         from torchvision import models

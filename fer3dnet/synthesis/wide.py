@@ -6,13 +6,13 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
 from fer3dnet.core.arrays import Indices
-from fer3dnet.core.blending import pick_blends, regional_blends, weighted_sums
+from fer3dnet.core.blending import Blender
 from fer3dnet.core.emotions import NEUTRAL
 from fer3dnet.core.faces import Batch, TrainingFaces
 from fer3dnet.core.parts import part
 
-# A face takes two blends of each kind, and so six people. More gave no more accuracy.
-TERMS = 3
+# Of each blend. Mixing spends its time reading them, and their variance matters, not their number.
+TERMS = 2
 
 
 @part
@@ -25,7 +25,7 @@ class WideMixing:
         R + s (M_c - R + own_acting A_j) + min(s, 1) any_acting blend(A) + identity blend(I)
 
     where j is a random face of class c, s is a uniformly random strength, and `blend` is a random
-    sum that keeps the variance (`regional_blends`). A neutral face has no blend(A). This is a
+    sum that keeps the variance (`Blender`). A neutral face has no blend(A). This is a
     linear model of identity and expression as in Blanz and Vetter (1999), drawn from the training
     faces themselves. The defaults scored best on the benchmark's development set.
 
@@ -51,32 +51,33 @@ class WideMixing:
         means, identities, acting, owners = _decomposed(faces)
         rest = means[:1] if self._has_neutral else means.mean(0, keepdim=True)
         self._weakest = self._least_strength(means)
-        any_acting, actors = regional_blends(acting, faces, self.regional, TERMS, 1)
-        any_identity, people = regional_blends(identities, faces, self.regional, TERMS, 2)
-        parts = rest, means - rest, acting, any_acting, any_identity
-        self._table, self._starts = torch.cat(parts), np.cumsum(list(map(len, parts))).tolist()
-        self._actors, self._people = actors, owners[people]
+        self._table = torch.cat([rest, means - rest, acting, identities])
+        self._blender, self._owners = Blender(faces, self.regional, TERMS), owners
 
     def __call__(self, batch: Batch) -> Batch:
-        """Mix a face of each label, in one pass over memory."""
-        labels, random = batch["label"], batch["random"]
-        own = self.faces.choose(labels, random)[:, None]
+        """Mix a face of each label."""
+        labels, random = batch["label"][:, None], batch["random"]
+        first_acting = 1 + len(self.faces.classes)
+        first_identity = first_acting + len(self.faces.labels)
+        own = self.faces.choose(batch["label"], random)[:, None]
         strength = random.uniform(1, low=self._weakest, high=self.strongest)
-        acts, act_weights = pick_blends(len(self._actors), random)
-        looks, look_weights = pick_blends(len(self._people), random)
+        plain = [
+            (0 * own, torch.ones_like(strength)),
+            (1 + labels, strength),
+            (first_acting + own, self.own_acting * strength),
+        ]
         # Weak expressions differ less from one another, and a neutral face acts nothing.
-        acted = (
-            self.any_acting * strength.clamp(max=1) * (labels >= int(self._has_neutral))[:, None]
-        )
-        chosen = labels[:, None], own, acts, looks
-        rows = [0 * own, *(each + start for each, start in zip(chosen, self._starts, strict=False))]
-        weights = [
-            torch.ones_like(strength), strength, self.own_acting * strength,
-            acted * act_weights, self.identity * look_weights,
-        ]  # fmt: skip
-        sources = own, self._actors[acts].flatten(1), self._people[looks].flatten(1)
-        mixed = weighted_sums(self._table, torch.cat(rows, 1), torch.cat(weights, 1))
-        return batch | {"input": mixed, "sources": torch.cat(sources, 1)}
+        acted = self.any_acting * strength.clamp(max=1) * (labels >= int(self._has_neutral))
+        actors, acts = self._blender.draw(len(self.faces.labels), random)
+        people, looks = self._blender.draw(len(self._owners), random)
+        blends = [
+            (first_acting + actors, acted * acts),
+            (first_identity + people, self.identity * looks),
+        ]
+        return batch | {
+            "input": self._blender.summed(self._table, blends, random, plain),
+            "sources": torch.cat([own, self._owners[people], actors], 1),
+        }
 
     def _least_strength(self, means: Tensor) -> float:
         """Set in mm, it does not depend on how boldly these people acted."""

@@ -5,7 +5,7 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from scipy.ndimage import gaussian_filter1d
 
-from fer3dnet.core.blending import pick_blends, regional_blends, weighted_sums
+from fer3dnet.core.blending import Blender
 from fer3dnet.core.faces import Batch, TrainingFaces
 from fer3dnet.core.parts import part
 
@@ -40,7 +40,7 @@ class SensorFaults:
         )
         faults = torch.cat([take - faces.values for take in takes])
         faults[:, faces.layout.colour] = 0  # A simulated sensor sees none.
-        self._blends = regional_blends(faults, faces, _REGIONAL, _TERMS, 3)[0]
+        self._faults, self._blender = faults, Blender(faces, _REGIONAL, _TERMS)
         self._detail, self._shown = faces.layout.detail, faces.shown
         grid = [*faces.values.shape[2:]] if self._detail.stop else []
         self._blurs = [
@@ -58,6 +58,6 @@ class SensorFaults:
             detail, amounts = values[rows, self._detail], random.uniform(1, 1, 1, low=_LEAST_BLUR)
             smooth = (down @ detail @ across.T).mul_(self._shown)
             values[rows, self._detail] = detail.lerp_(smooth, amounts[rows])
-        rows, weights = pick_blends(len(self._blends), random)
-        values += weighted_sums(self._blends, rows, self.std * weights)
+        rows, weights = self._blender.draw(len(self._faults), random)
+        values += self._blender.summed(self._faults, [(rows, self.std * weights)], random)
         return batch

@@ -1,0 +1,4 @@
+# @package _global_
+label: Robust, with colour
+render:
+  texture: true

@@ -7,6 +7,7 @@ from fer3dnet.datasets.dataset import Dataset
 from fer3dnet.datasets.demo import Demo
 from fer3dnet.datasets.folder import Folder
 from fer3dnet.datasets.manifest import Manifest
+from fer3dnet.datasets.population import Population
 from fer3dnet.datasets.records import Record
 from fer3dnet.datasets.splits import SplitSettings
 
@@ -18,6 +19,7 @@ __all__ = [
     "Demo",
     "Folder",
     "Manifest",
+    "Population",
     "Record",
     "SplitSettings",
 ]

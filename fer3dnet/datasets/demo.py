@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from fer3dnet.core.cache import digest
@@ -12,18 +11,19 @@ from fer3dnet.core.emotions import EMOTIONS, NEUTRAL
 from fer3dnet.core.fingerprint import code_fingerprint
 from fer3dnet.core.parts import part
 from fer3dnet.datasets.dataset import Dataset, Entries
+from fer3dnet.datasets.population import SEEDS
 from fer3dnet.datasets.records import Record
-from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.scans.scan import Scan
-from fer3dnet.simulate.acting import Actor, draw_manner
+from fer3dnet.simulate.people import person
 from fer3dnet.simulate.scanner import FIELD, STUDIO
+from fer3dnet.simulate.sources import EMBEDDED_SOURCES
 
 _SCANNERS = {"studio": STUDIO, "field": FIELD}
 
 
 @part
 class Demo(Dataset):
-    """Heads of the embedded model, scanned in memory.
+    """People mixed from the two embedded head models, scanned in memory.
 
     Attributes:
         simulated_subjects: How many people.
@@ -38,11 +38,11 @@ class Demo(Dataset):
     def records(self) -> Entries:
         """List each person's neutral face, and six emotions at each level."""
         code = code_fingerprint(__name__)
-        for person in range(self.simulated_subjects):
-            subject = f"{self.scanner}{person:03d}"
+        for number in range(self.simulated_subjects):
+            subject = f"{self.scanner}{number:03d}"
             for emotion in EMOTIONS:
                 for level in (0,) if emotion == NEUTRAL else self.levels or (1, 2, 3, 4):
-                    facts = self.scanner, person, emotion, level
+                    facts = self.scanner, number, emotion, level
                     yield Record(
                         Path("/demo", subject, f"{subject}_{emotion}_{level}"),
                         subject,
@@ -53,9 +53,9 @@ class Demo(Dataset):
                     )
 
 
-def _scan(scanner: str, person: int, emotion: str, level: int) -> Scan:
-    stream, model = list(_SCANNERS).index(scanner), load_head_model()
-    manner = draw_manner(np.random.default_rng([stream]))
-    actor = Actor(model, np.random.default_rng([stream, person + 1]), manner)
-    actor.rng = rng = np.random.default_rng([stream, person + 1, EMOTIONS.index(emotion), level])
-    return Scan(_SCANNERS[scanner].scan(model, actor.face(emotion, 0.14 + 0.22 * level), rng)[0])
+def _scan(scanner: str, number: int, emotion: str, level: int) -> Scan:
+    # No population has these seeds, so the built-in recogniser has met none of these people.
+    sitter = person(EMBEDDED_SOURCES, SEEDS + list(_SCANNERS).index(scanner), number)
+    rng = sitter.take(emotion, level)
+    head = sitter.face(emotion, 0.2 + 0.25 * level, rng)
+    return Scan(_SCANNERS[scanner].scan(sitter.own, head, rng)[0])

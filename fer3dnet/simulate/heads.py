@@ -5,8 +5,6 @@ from functools import cache
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.emotions import EMOTIONS
@@ -15,6 +13,7 @@ from fer3dnet.headmodel.face import face_model, standard_pose
 from fer3dnet.headmodel.gnm import load_gnm
 from fer3dnet.headmodel.model import NOSE_TIP, load_head_model
 from fer3dnet.simulate.acting import Actor, draw_manner
+from fer3dnet.simulate.matching import carrier, joined_to
 
 GNM_SHARE = 0.6
 # Open mouths are the hardest, and are drawn as often as the other kinds together.
@@ -40,7 +39,7 @@ def random_head(rng: np.random.Generator) -> Head:
     """Draw a head from either model, with the other's identities and smooth warps on top."""
     is_gnm, gnm, model = rng.random() < GNM_SHARE, load_gnm(), load_head_model()
     vertices = _gnm_head(rng) if is_gnm else _acted_head(rng)
-    vertices += _warp(vertices, rng) * rng.uniform(0.2, [1.3, 1.6, 2.6]).astype(np.float32)
+    vertices += warp(vertices, rng) * rng.uniform(0.2, [1.3, 1.6, 2.6]).astype(np.float32)
     vertices *= rng.lognormal(0, [0.028, 0.028, 0.08]).astype(np.float32)
     vertices[:, 2] += rng.normal(0, 0.04) * vertices[:, 1]  # Faces lean more or less.
     face = gnm.on_face(vertices) if is_gnm else vertices[face_model().in_head]
@@ -95,7 +94,7 @@ def _blend(shapes: Floats, weights: Floats) -> Floats:
     return np.tensordot(weights.astype(np.float32), shapes, 1)
 
 
-def _warp(points: Floats, rng: np.random.Generator) -> Floats:
+def warp(points: Floats, rng: np.random.Generator) -> Floats:
     """Return (n, 3) random shifts of unit variance, which are mostly alike on both sides."""
     count = 20
     directions = (rng.normal(size=(3, count)) / np.geomspace(12, 60, count)).astype(np.float32)
@@ -114,19 +113,13 @@ def _carrier(to_gnm: bool) -> sparse.csr_array:
     head, face = (
         (gnm.neutral, gnm.on_face(gnm.neutral)) if to_gnm else (load_head_model().neutral, face)
     )
-    distances, nearest = KDTree(face).query(head, 16)
-    weights = 1 / (1 + distances**2)
-    weights *= np.exp(-((distances[:, :1] / 45) ** 2)) / weights.sum(1, keepdims=True)
-    starts = np.arange(0, nearest.size + 1, nearest.shape[1])
-    entries = weights.astype(np.float32).ravel(), nearest.ravel(), starts
-    return sparse.csr_array(entries, (len(head), len(face)))
+    return carrier(face, head)
 
 
 @cache
 def _teeth_and_tongue() -> Mask:
     """Say which vertices are below the nose and not joined to the skin."""
     model = load_head_model()
-    ends = model.triangles[:, :2].ravel(), model.triangles[:, 1:].ravel()
-    edges = sparse.coo_array((np.ones(len(ends[0])), ends), (len(model.neutral),) * 2)
-    part, tip = connected_components(edges, directed=False)[1], model.landmarks[NOSE_TIP]
-    return (part != part[tip]) & (model.neutral[:, 1] < model.neutral[tip, 1])
+    tip = model.landmarks[NOSE_TIP]
+    is_skin = joined_to(tip, model.triangles, len(model.neutral))
+    return ~is_skin & (model.neutral[:, 1] < model.neutral[tip, 1])

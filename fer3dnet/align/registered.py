@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fer3dnet.align.correspondence import landmarks_of, template_mesh
-from fer3dnet.align.landmark_net import load_landmark_net
+from fer3dnet.align.landmark_net import LandmarkNet, load_landmark_net
 from fer3dnet.align.register import register
 from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.mesh import transformed
-from fer3dnet.headmodel.template import build_template
+from fer3dnet.headmodel.template import Template, build_template
 from fer3dnet.scans.read import read_scan
 from fer3dnet.scans.scan import Scan
 
@@ -58,8 +58,12 @@ def register_scan(
     Raises:
         InputError: The scan shows no face, too little of one, or several.
     """
-    template = build_template(vertices)
-    surface = _registered(as_scan(scan), weights)
+    return registered_face(as_scan(scan), build_template(vertices), load_landmark_net(weights))
+
+
+def registered_face(scan: Scan, template: Template, network: LandmarkNet) -> RegisteredFace:
+    """Do as `register_scan` does, with a template and a network that serve many scans."""
+    surface = register(scan, network, guided=True)
     mesh = template_mesh(surface, template)
     return RegisteredFace(
         transformed(mesh, surface.placement),
@@ -77,7 +81,7 @@ def find_landmarks(scan: ScanLike, weights: str | os.PathLike[str] | None = None
 
     The arguments and errors are those of `register_scan`, but a scan's landmarks are ignored.
     """
-    surface = _registered(replace(as_scan(scan), landmarks=None), weights)
+    surface = register(replace(as_scan(scan), landmarks=None), load_landmark_net(weights))
     return transformed(landmarks_of(surface), surface.placement)
 
 
@@ -86,7 +90,3 @@ def as_scan(scan: ScanLike, texture: bool = False) -> Scan:
     if isinstance(scan, str | os.PathLike):
         return read_scan(scan, texture=texture)
     return scan if isinstance(scan, Scan) else Scan(scan)
-
-
-def _registered(scan: Scan, weights: str | os.PathLike[str] | None) -> Surface:
-    return register(scan, load_landmark_net(weights), guided=True)

@@ -129,7 +129,7 @@ def _parser() -> argparse.ArgumentParser:
         help="add action units, poses and occlusions to the Bosphorus subjects",
     )
 
-    add = command("compare", "tabulate runs, with their spread and paired differences")
+    add = command("compare", "tabulate runs, with their intervals and paired differences")
     add("folders", type=Path, nargs="+", metavar="RUN_OR_SWEEP_DIR")
     add("-o", "--out", type=Path, help="a .md, .csv or .tex file (default: Markdown, shown)")
     add(

@@ -11,7 +11,7 @@ from fer3dnet.core.draws import Draws
 from fer3dnet.core.faces import Batch, TrainingFaces
 from fer3dnet.synthesis.mixer import Mixer
 
-# A reference from another day has a resting expression of its own: traces of this many of the
+# A reference from another day has a resting expression of its own: a little of this many of the
 # training expressions, each with this standard deviation against the full one.
 RESTING_TERMS, RESTING_STD = 3, 0.05
 # Often enough that the network learns both uses.

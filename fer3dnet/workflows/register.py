@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, load_landmark_net
-from fer3dnet.align.registered import register_scan
+from fer3dnet.align.landmark_net import load_landmark_net
+from fer3dnet.align.registered import registered_face
 from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.files import write_bytes, write_json
 from fer3dnet.headmodel.template import build_template
@@ -19,16 +19,14 @@ FORMAT_VERSION = 3
 
 def register(paths: list[Path], out: Path, vertices: int, weights: Path | None) -> None:
     """Write the template on each scan, then raise an InputError if any was refused."""
-    # Wrong settings are one error, not one for each scan.
-    build_template(vertices)
-    load_landmark_net(weights or SHIPPED_WEIGHTS)
+    template, network = build_template(vertices), load_landmark_net(weights)
     named = set(paths)
     # What an earlier run wrote inside a folder of scans is no scan.
     files = [file for file in find_scans(paths) if file in named or not _is_result(file)]
     meshes, landmarks = _mesh_paths(files, out), landmark_files(files)
 
     def write(file: Path) -> None:
-        face = register_scan(read_scan(file, landmarks.get(file)), vertices, weights)
+        face = registered_face(read_scan(file, landmarks.get(file)), template, network)
         facts = {
             "format_version": FORMAT_VERSION,
             "scan": str(file),

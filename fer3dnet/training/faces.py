@@ -25,7 +25,7 @@ from fer3dnet.transforms import Transform
 Sample = dict[str, Tensor]
 
 # On a CPU, a batch is made in pieces that stay in the processor's cache from step to step.
-_PIECE_BYTES = 2**21
+_PIECE_BYTES = 2**22
 
 
 class SyntheticFaces(Dataset[Sample]):
@@ -91,7 +91,11 @@ class SyntheticFaces(Dataset[Sample]):
         values, count = self.real.values, len(indices)
         on_cpu = values.device.type == "cpu" and not self.real.layout.is_rendered
         step = math.ceil(_PIECE_BYTES / values[0].nbytes) if on_cpu else count
-        inputs, pieces = values.new_empty(count, *self.encoder.input_shape), []
+        shape, pieces = (count, *self.encoder.input_shape), []
+        # NumPy asks for huge pages, which are far quicker to touch for the first time.
+        inputs = (
+            torch.from_numpy(np.empty(shape, np.float32)) if on_cpu else values.new_empty(shape)
+        )
         for first in range(0, count, step):
             pieces.append(piece := self._finished(indices[first : first + step]))
             made = piece.pop("input")

@@ -72,7 +72,10 @@ def test_help_explains_every_group_and_lists_a_users_choices(capsys):
     Path("conf/model/tiny.yaml").write_text("_target_: mine.Tiny")
     command("train", "--help", "--config-dir", "conf")
     page = capsys.readouterr().out
-    for path in [*PROJECT.glob("conf/*/*.yaml"), Path("conf/model/tiny.yaml")]:
+    chosen = [
+        p for p in PROJECT.glob("conf/*/*.yaml") if p.parent.name != "tuning"
+    ]  # By the model.
+    for path in [*chosen, Path("conf/model/tiny.yaml")]:
         _, found, rest = page.partition(f"\n  {path.parent.name} ")
         assert found
         assert path.stem in rest

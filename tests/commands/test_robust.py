@@ -119,10 +119,14 @@ def test_wide_mixing_can_be_rendered_from_the_front(sets):
 def test_ablate_writes_a_row_for_each_step_even_if_one_fails(sets, monkeypatch):
     monkeypatch.delattr(timm, "create_model")
     line = [*sets.data, *SMALL, "seed=0", "run_dir=out"]
-    assert "timm cannot supply resnet18" in refusal("ablate", *line)
+    assert "timm cannot supply vit" in refusal("ablate", *line)
     assert "its own recipe" in refusal("ablate", "recipe=paper")
     assert "train ablation=" in refusal("ablate", "--cfg", "job")
     command("compare", "out", "-o", "table.csv")
     names = [row["Method"] for row in read_csv("table.csv")]
-    assert (len(names), names[0], names[-1]) == (8, "Real scans only", "And sensor faults (robust)")
+    assert (len(names), names[0], names[-1]) == (
+        10,
+        "Real scans only",
+        "Robust, with a neutral reference",
+    )
     assert all(name in Path("out/ablation.md").read_text("utf-8") for name in names)

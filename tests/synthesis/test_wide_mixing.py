@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from fer3dnet.core.blending import pick_blends, regional_blends, smooth_fields, weighted_sums
+from fer3dnet.core.blending import Blender, smooth_fields, weighted_sums
 from fer3dnet.core.draws import Draws
 from fer3dnet.core.hardware import CPU
 from fer3dnet.synthesis import WideMixing
@@ -19,12 +19,6 @@ PLAIN = {
     "strongest": 1,
     "regional": 0,
 }
-
-
-@pytest.fixture(autouse=True)
-def many_blends(monkeypatch):
-    """The usual number would put each standard deviation 3% off by chance alone."""
-    monkeypatch.setattr("fer3dnet.core.blending.BLENDS", 8192)
 
 
 def people(emotions, acting=0, **changes):
@@ -76,23 +70,11 @@ def test_a_stretch_depends_on_its_seed_and_place_alone():
 
 def test_regional_blends_keep_near_places_together_and_free_far_ones():
     real = people(("neutral", "fear"))[0].faces
-    blends = regional_blends(torch.full((1, 1, 4), 2.0), real, 0.5, 6, 0)[0].numpy()
+    blender, random = Blender(real, 0.5, 6), Draws(0, np.arange(8000), CPU)
+    blends = blender.summed(torch.full((1, 1, 4), 2.0), [blender.draw(1, random)], random).numpy()
     assert blends.std() == pytest.approx(2, rel=0.08)
     assert np.corrcoef(blends[:, 0].T)[0] == pytest.approx([1, 1, 1, 0.5], abs=0.1)
     assert torch.equal(*smooth_fields(real, 12, 0).T[:2])
-
-
-def test_regional_blends_follow_their_formula():
-    real, terms, share = people(("neutral", "fear"))[0].faces, 3, 0.3
-    blends, rows = regional_blends(real.values, real, share, terms, seed=5)
-    fields, random = smooth_fields(real, 12, 0), Draws(5, np.arange(100), CPU)
-    assert torch.equal(random.integers(80, terms), rows[:100])
-    slow, whole = 0, random.normal(terms)
-    for term in range(terms):
-        local = random.normal(1) * fields[random.integers(len(fields))]
-        weight = (1 - share) ** 0.5 * whole[:, term, None] + share**0.5 * local
-        slow += weight[:, None] * real.values[rows[:100, term]] / terms**0.5
-    torch.testing.assert_close(blends[:100], slow)
 
 
 def test_a_mixed_face_follows_the_formula():
@@ -101,21 +83,21 @@ def test_a_mixed_face_follows_the_formula():
     faces = wide.faces.values.view(40, 3, 2, 4)  # By person and class.
     means = faces.mean(0)
     acting = faces - means - (faces - means).mean(1, keepdim=True)
-    acts, looks = (
-        regional_blends(each, wide.faces, 0.3, TERMS, seed)[0]
-        for seed, each in enumerate([acting.flatten(0, 1), faces[:, 0] - means[0]], 1)
-    )
+    fields = smooth_fields(wide.faces, 12, 0)
+
+    def blend(variations, rows, normals, field):
+        local, *whole = (a * variations[row] for row, a in zip(rows[0], normals[0], strict=True))
+        return (0.7 / TERMS) ** 0.5 * sum(whole) + 0.3**0.5 * field * local
+
     for n, found in enumerate(mixed(wide, 12).input):
         random, label = Draws(0, np.array([n]), CPU), n % 3
         person = int(wide.faces.choose(torch.tensor([label]), random)) // 3
         strength = float(random.uniform(1, low=1, high=1.4))
-        act, look = (
-            sum(weight * bank[row] for row, weight in zip(rows[0], weights[0], strict=True))
-            for bank in (acts, looks)
-            for rows, weights in [pick_blends(len(bank), random)]
-        )
+        acts, looks = [(random.integers(k, TERMS + 1), random.normal(TERMS + 1)) for k in (120, 40)]
+        field = fields[random.integers(len(fields))]
         slow = means[0] + strength * (means[label] - means[0] + 0.5 * acting[person, label])
-        slow += 0.7 * min(strength, 1) * act * bool(label) + 0.8 * look
+        slow += 0.7 * min(strength, 1) * bool(label) * blend(acting.flatten(0, 1), *acts, field)
+        slow += 0.8 * blend(faces[:, 0] - means[0], *looks, field)
         assert found == pytest.approx(slow.numpy(), abs=1e-4)
 
 

@@ -20,13 +20,14 @@ from fer3dnet.raster.portrait import PORTRAIT, portrait
 from fer3dnet.reports.pictures import faces_picture, picture_grid, png, show
 
 FOLDER = Path(__file__).parents[1] / "docs" / "images"
-PEOPLE, SHOWN, EMOTION = 20, 6, "happiness"
+PEOPLE, SHOWN, SUBJECT, EMOTION = 20, 6, "studio001", "happiness"
 COARSE_VERTICES = 1500  # Few enough for single triangles to be seen.
 
 
 def main() -> None:
     """Write each picture."""
-    scans = {record.label: record.read() for record in Demo(simulated_subjects=1).records()}
+    records = [r for r in Demo(simulated_subjects=PEOPLE).records() if r.subject == SUBJECT]
+    scans = {record.label: record.read() for record in records}
     faces = {label: register(scan) for label, scan in scans.items()}
     encoder = TemplateMaps(size=96)
     save("emotions", faces_picture([[(name, portrait(*f.mesh())) for name, f in faces.items()]]))

@@ -23,6 +23,6 @@ render:
   noise: 2.0
 transforms:
   noise:
-    _target_: fer3dnet.transforms.fine_noise.FineNoise
+    smooth: 0  # Fine noise hides the detail in which head models differ, and spares their motion.
 trainer:
   max_steps: 2100

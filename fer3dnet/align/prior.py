@@ -15,7 +15,7 @@ from fer3dnet.headmodel.gnm import load_gnm
 # More samples or modes take longer, and fit no better.
 SAMPLES, COARSE_MODES, SMOOTH_FIELDS, SMOOTH_MODES = 1300, 110, 130, 210
 # Standard deviations of the weights. GNM's motion is the freest, being learnt from real skin.
-EXPRESSION_SPREAD, ONE_SIDED_SPREAD, GNM_MOTION_SPREAD, GNM_IDENTITY_SPREAD = 0.3, 0.07, 1.8, 0.7
+EXPRESSION_STD, ONE_SIDED_STD, GNM_MOTION_STD, GNM_IDENTITY_STD = 0.3, 0.07, 1.8, 0.7
 # Of the smooth fields together along x, y and z, and the share of it that is left to lopsided ones.
 SMOOTH_MM, LOPSIDED = (2.5, 2.5, 3.0), 0.25
 SMOOTH_LENGTH_MM = 16
@@ -75,15 +75,15 @@ def _known_variation(face: FaceModel) -> Floats:
     one_side = face.expression[(actions == actions[:, None]).sum(1) == 2]
     # The second moments of GNM's expressions, in which both eyes mostly move together.
     samples = np.concatenate(list(gnm.samples.values()))
-    _, spreads, axes = np.linalg.svd(samples / np.sqrt(len(samples)), full_matrices=False)
-    motion = np.tensordot(spreads[:, None] * axes, gnm.on_face(gnm.expression), 1)
+    _, stds, axes = np.linalg.svd(samples / np.sqrt(len(samples)), full_matrices=False)
+    motion = np.tensordot(stds[:, None] * axes, gnm.on_face(gnm.expression), 1)
     people = np.r_[gnm.on_face(gnm.identity), [gnm.on_face(gnm.neutral) - face.neutral]]
     return np.r_[
         face.identity,
-        GNM_IDENTITY_SPREAD * people,
-        EXPRESSION_SPREAD * both_sides,
-        ONE_SIDED_SPREAD * one_side,
-        GNM_MOTION_SPREAD * motion,
+        GNM_IDENTITY_STD * people,
+        EXPRESSION_STD * both_sides,
+        ONE_SIDED_STD * one_side,
+        GNM_MOTION_STD * motion,
     ]
 
 
@@ -107,11 +107,11 @@ def _smooth_modes(face: FaceModel) -> tuple[Floats, Floats]:
     mirror = KDTree(face.neutral).query(face.neutral * [-1, 1, 1])[1]
     evenness = (fields * fields[mirror]).sum(0) / np.square(fields).sum(0)
     symmetry = (1 + np.outer(evenness, [-1, 1, 1])) / 2
-    spreads = np.array(SMOOTH_MM) * (LOPSIDED + (1 - LOPSIDED) * symmetry)
-    sizes = spreads * np.linalg.norm(fields, axis=0)[:, None]
+    stds = np.array(SMOOTH_MM) * (LOPSIDED + (1 - LOPSIDED) * symmetry)
+    sizes = stds * np.linalg.norm(fields, axis=0)[:, None]
     field, axis = np.unravel_index(np.argsort(-sizes, axis=None)[:SMOOTH_MODES], sizes.shape)
     mixtures = np.zeros((*sizes.shape, SMOOTH_MODES))
-    mixtures[field, axis, np.arange(SMOOTH_MODES)] = spreads[field, axis]
+    mixtures[field, axis, np.arange(SMOOTH_MODES)] = stds[field, axis]
     used = np.unique(field)
     return fields[:, used], mixtures[used]
 
@@ -136,6 +136,6 @@ def smooth_fields(face: FaceModel) -> Floats:
     start = np.random.default_rng(0).normal(size=count)
     rates, fields = eigsh(laplacian, SMOOTH_FIELDS, sparse.diags_array(mass), -1e-4, v0=start)
     order = rates.argsort()
-    spread = 1 / (rates[order] + SMOOTH_LENGTH_MM**-2)
+    amplitudes = 1 / (rates[order] + SMOOTH_LENGTH_MM**-2)
     fields = fields[:, order] * np.sign(start @ fields[:, order])
-    return fields * spread * np.sqrt(mass.sum()) / np.linalg.norm(spread)
+    return fields * amplitudes * np.sqrt(mass.sum()) / np.linalg.norm(amplitudes)

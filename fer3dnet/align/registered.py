@@ -8,7 +8,6 @@ import numpy as np
 from fer3dnet.align.correspondence import landmarks_of, template_mesh
 from fer3dnet.align.landmark_net import LandmarkNet, load_landmark_net
 from fer3dnet.align.register import register
-from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats, Indices, Mask
 from fer3dnet.core.mesh import transformed
 from fer3dnet.headmodel.template import Template, build_template

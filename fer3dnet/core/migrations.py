@@ -231,7 +231,6 @@ def _run_to_4(state: Stored) -> Stored:
             "format": {"png": None, "mesh": "mesh"}[identity["output"]["format"]]
         }
     identity |= {
-        "training": {"init_rate": 0.05, **training},
         "trainer": {"log_every_n_steps": 10, **identity["trainer"]},
         "transforms": {
             name: {"_target_": f"fer3dnet.transforms.{name}.{cls}", **settings}

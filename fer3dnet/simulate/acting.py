@@ -46,8 +46,10 @@ class Actor:
         self.mobility = rng.uniform(0.85, 1.3) + 0.25 * smooth_noise(model, rng, 1)
         self.rest = rng.exponential(0.05, len(ACTION_UNITS))
         self.rest[-2:] = 0  # No one rests with a dropped jaw.
-        chance = rng.uniform(0.8, 1) * (_RATES + manner) + rng.uniform(0.01, 0.07)
-        self.acting = (rng.random(chance.shape) < chance) * rng.uniform(0.4, 1.25, chance.shape)
+        probability = rng.uniform(0.8, 1) * (_RATES + manner) + rng.uniform(0.01, 0.07)
+        self.acting = (rng.random(probability.shape) < probability) * rng.uniform(
+            0.4, 1.25, probability.shape
+        )
         self.acting[EMOTIONS.index("neutral")] = 0
         self.lopsided = rng.uniform(0.05, 0.25)
 

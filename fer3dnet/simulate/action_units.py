@@ -51,7 +51,10 @@ _COMPANIONS = {
     1: (2, 4), 2: (1, 5), 4: (7,), 9: (4, 10), 10: (9, 25), 12: (6, 25), 15: (17,), 16: (25,),
     17: (15,), 20: (25,), 23: (24,), 24: (17,), 27: (16,), 44: (4,),
 }  # fmt: skip
-_COMPANION_CHANCE, _STRAY_CHANCE = 0.4, 0.04  # The second makes about one stray unit in a scan.
+_COMPANION_PROBABILITY, _STRAY_PROBABILITY = (
+    0.4,
+    0.04,
+)  # The second makes about one stray unit in a scan.
 _MOST_STRAY = 0.3  # Of a unit's usual size; more would make it another label.
 _STRENGTHS = (0.75, 1.25)  # Of a person's try at a label, on top of how mobile their face is.
 _MOST_WEIGHT = 1.3  # Beyond this, a linear shape folds the skin.
@@ -130,7 +133,7 @@ def _movement(code: str, actor: Actor) -> Floats:
     strays = {
         unit: rng.uniform(0, _MOST_STRAY)
         for unit in ACTION_UNITS
-        if rng.random() < (_COMPANION_CHANCE if unit in companions else _STRAY_CHANCE)
+        if rng.random() < (_COMPANION_PROBABILITY if unit in companions else _STRAY_PROBABILITY)
         and unit not in (*asked, 26, 27)  # A jaw does not drop by accident.
     }
     weights = rng.uniform(*_STRENGTHS) * _asked(model, code, rng.uniform(0, _MOST_STRAY))

@@ -126,8 +126,8 @@ def with_hair(vertices: Floats, rng: np.random.Generator) -> Floats:
 
 def cluttered(vertices: Floats, triangles: Indices, rng: np.random.Generator) -> Mesh:
     """Give a head some of all these."""
-    chances = (hand_on_face, 0.22), (locks, 0.2), (glasses, 0.05), (shoulders, 0.4)
-    things = [thing(rng) for thing, chance in chances if rng.random() < chance]
+    probabilities = (hand_on_face, 0.22), (locks, 0.2), (glasses, 0.05), (shoulders, 0.4)
+    things = [thing(rng) for thing, probability in probabilities if rng.random() < probability]
     return joined([(with_hair(vertices, rng), triangles), *things])
 
 

@@ -90,8 +90,8 @@ def draw_acting(rng: np.random.Generator, has_real_expressions: bool) -> Floats:
     study = DU_RATES if rng.random() < _DU_SHARE else UNIT_RATES
     rates = np.array([[study[emotion].get(unit, 0) for unit in UNITS] for emotion in EMOTIONS])
     # People leave out more than in the studies, whose sitters were coached, and add stray units.
-    chance = rng.uniform(0.85, 1) * rates + rng.uniform(0.01, 0.05) * ~among(27, 43)
-    acting = (rng.random(rates.shape) < chance) * rng.uniform(0.45, 1.2, rates.shape)
+    probability = rng.uniform(0.85, 1) * rates + rng.uniform(0.01, 0.05) * ~among(27, 43)
+    acting = (rng.random(rates.shape) < probability) * rng.uniform(0.45, 1.2, rates.shape)
     for way in _WAYS if has_real_expressions else _WAYS + _LIFELIKE_WAYS:
         if rng.random() < way.share:
             row = acting[EMOTIONS.index(way.emotion)]

@@ -83,7 +83,7 @@ class Person:
         rng = self.take(emotion, take)
         head = self.face(emotion, rng.uniform(0.7, 1.3), rng)
         hairy = with_hair(head, np.random.default_rng([*self._seeds, 0, 1]))
-        things = [thing(rng) for thing, chance in _CLUTTER if rng.random() < chance]
+        things = [thing(rng) for thing, probability in _CLUTTER if rng.random() < probability]
         scene = joined([(hairy, self.own.triangles), *things])
         sensor = random_sensor(rng, _TURNED, _NOISY)
         points, triangles = sensor.capture(scene, self.own.on_face(head), rng)

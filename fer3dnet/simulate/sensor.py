@@ -101,7 +101,7 @@ class Sensor:
 
 
 def random_sensor(rng: np.random.Generator, turned: float = 0.4, noisy: float = 0.25) -> Sensor:
-    """Draw a scanner or, with the chance `noisy`, a depth camera; `turned` heads look away."""
+    """Draw a scanner or, with the probability `noisy`, a depth camera; `turned` heads look away."""
     pitch, yaw, roll = rng.normal(0, 6, 3)
     if rng.random() < turned:
         pitch, yaw = rng.normal(0, 15), rng.uniform(-72, 72)

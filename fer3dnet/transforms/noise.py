@@ -9,18 +9,23 @@ from fer3dnet.core.blending import FIELDS, smooth_fields
 from fer3dnet.core.faces import Batch, TrainingFaces
 from fer3dnet.core.parts import part
 
-# Smooth noise spans a cheek or a brow, and is a little stronger than the fine. Both keep a model
-# from leaning on directions in which a few training people happen not to vary.
-_SMOOTH_MM, _SMOOTH_STD = 25, 1.2
+_SMOOTH_MM = 25  # A cheek or a brow.
 _USUAL_PLACES = 48 * 24  # Finer grids get stronger noise, which then averages out to the same.
 _STORED = 2**18  # Stretches of stored noise are far quicker than new draws, and fit in the cache.
 
 
 @part
 class Noise:
-    """Adds `std` times each channel's standard deviation over the training faces."""
+    """Keeps a model from leaning on directions in which the training people happen not to vary.
+
+    Attributes:
+        std: Of the fine noise, against each channel's over the training faces. For a linear
+            model, that noise is ridge regression.
+        smooth: The standard deviation of the smooth noise, against the fine noise's.
+    """
 
     std: NonNegativeFloat = 0.25
+    smooth: NonNegativeFloat = 1.2
 
     def fit(self, faces: TrainingFaces) -> None:
         """Measure the channels."""
@@ -30,7 +35,7 @@ class Noise:
         self._scale = self.std * stds * faces.shown
         fine = np.random.default_rng(0).standard_normal(_STORED + math.prod(shape), np.float32)
         self._fine = faces.tensor(fine * max(math.prod(grid) / _USUAL_PLACES, 0.1) ** 0.5)
-        self._smooth = _SMOOTH_STD * smooth_fields(faces, _SMOOTH_MM, 1)
+        self._smooth = self.smooth * smooth_fields(faces, _SMOOTH_MM, 1)
 
     def __call__(self, batch: Batch) -> Batch:
         """Add the noise."""

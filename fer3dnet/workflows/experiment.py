@@ -21,6 +21,9 @@ from fer3dnet.workflows.settings import EvalSettings, TrainSettings
 
 # Settings that stand in one group for other groups to read.
 _FOR_TRANSFORMS, _FOR_ENCODER = ("rescans", "noise"), ("vertices",)
+# In fine-tuning, five people were best served by a hundredth of the usual learning rate. The
+# weights of a new class start at random, and have further to go.
+FULL_RATE_SUBJECTS, NEW_CLASS_RATE = 500, 0.1
 
 
 class Experiment:
@@ -84,7 +87,7 @@ class Experiment:
             factory(settings.scheduler, "scheduler") if settings.scheduler else None,
             training.calibrate,
             training.compile,
-            training.init_rate if self.start else 1,
+            (training.init_rate or _init_rate(self.start, data)) if self.start else 1,
         )
 
     @property
@@ -113,6 +116,12 @@ def _built(config: Config, group: str, kind: Any, shared: tuple[str, ...], **off
     own = {name: value for name, value in config.items() if name not in shared}
     offers |= {name: config[name] for name in shared if name in config}
     return build(own, group, kind, **offers)
+
+
+def _init_rate(start: Recogniser, data: FaceDataModule) -> float:
+    """Let the weights move the further, the more people there are to learn from."""
+    least = 0 if {*data.classes} <= {*start.classes} else NEW_CLASS_RATE
+    return min(1, max(least, len(data.split.train) / FULL_RATE_SUBJECTS))
 
 
 def _continuing(settings: TrainSettings, start: Recogniser) -> TrainSettings:

@@ -107,7 +107,7 @@ class TrainingSettings(Settings):
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
     warm_up: float = Field(ge=0, lt=1)
-    init_rate: PositiveFloat
+    init_rate: PositiveFloat | None
     workers: NonNegativeInt | None
     compile: bool
     render_on_gpu: bool

@@ -128,3 +128,8 @@ def real_data():
     if not (folder := Path(os.environ.get("FER3DNET_TEST_DATA", default))).is_dir():
         pytest.skip("the real test scans are absent")
     return folder
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes may hold a time, as gzip's do, and the workers must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None

@@ -100,6 +100,7 @@ def _without_echoes(names: Sequence[str], runs: Sequence[Run]) -> list[str]:
     """Drop the settings that only repeat another, as `optimizer.lr` does the learning rate."""
     values = {name: [run.method.get(name) for run in runs] for name in names}
     sources = [each for name, each in values.items() if not name.startswith(_ECHOES)]
+    names = [n for n in names if n != "start" or "init" not in names]  # The hash of that file.
     return [n for n in names if not n.startswith(_ECHOES) or values[n] not in sources]
 
 

@@ -4,6 +4,7 @@ import argparse
 import logging
 import math
 import os
+import secrets
 import shlex
 import textwrap
 from datetime import datetime
@@ -115,7 +116,7 @@ def _groups_help(composing: Composer) -> str:
 def _folder_name(command: str, arguments: list[str], is_sweep: bool) -> str:
     if is_sweep:  # It follows from the command, so that running that again skips what is done.
         return f"{'ablation' if command == 'ablate' else 'sweep'}-{digest(arguments)[:8]}"
-    return f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{os.getpid()}"
+    return f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{secrets.token_hex(3)}"  # Runs may start together.
 
 
 def _folder(config: DictConfig, is_sweep: bool, default: str) -> str:

@@ -109,7 +109,7 @@ def composer(name: str, config_dir: Path | None, overrides: Sequence[str]) -> It
     except OverrideParseException as error:
         raise InputError(
             f"{error.override} cannot be read. Write NAME=VALUE, and text with unusual "
-            "characters as \"NAME='TEXT'\""
+            "characters as \"NAME='TEXT'\", or in a list as \"NAME=['TEXT','TEXT']\""
         ) from None
     except (HydraException, OmegaConfBaseException) as error:
         if isinstance(error, MissingConfigException) and error.options:

@@ -1,7 +1,7 @@
 """Dividing subjects among training, validation and test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Literal
 
@@ -43,25 +43,35 @@ class Split(Settings):
         return Split.model_validate(spelt)
 
 
-def make_splits(index: Index, settings: SplitSettings) -> list[Split]:
-    """Return the split of each training that the protocol asks for."""
+def make_splits(
+    index: Index, settings: SplitSettings, seen: Mapping[str, Set[str]] | None = None
+) -> list[Split]:
+    """Return the split of each training that the protocol asks for.
+
+    Args:
+        index: The scans.
+        settings: The protocol.
+        seen: For `val` and `test`, the subjects who cannot be scored there, since the starting
+            network has seen them. If a part has no one else, they all train and only the others
+            are dealt. Otherwise the split stays, so that runs with and without a start pair up.
+    """
     if any(record.subject is None for record in index.records):
         raise InputError(
             "the set does not say who is who, so it cannot be split without one person landing on "
             "both sides. Use data=manifest with a subject column, or give data.subject_pattern"
         )
-    subjects, rng = index.subjects, np.random.default_rng(settings.seed)
-    match settings.kind:
-        case "synthetic":
-            splits = [Split(train=tuple(subjects), val=(), test=())]
-        case "file":
-            splits = [_read_split(settings.path, subjects, settings.val, rng)]
-        case "ratio":
-            order = rng.permutation(subjects).tolist()
-            count = min(round(settings.train * len(order)), len(order) - 1)
-            splits = [_with_validation(order[:count], order[count:], settings.val)]
-        case "folds":
-            splits = _folds(subjects, settings, rng)
+    subjects = index.subjects
+    splits = _dealt(subjects, settings, set())
+    if seen and _unscored_part(splits, seen):
+        splits = _dealt(subjects, settings, seen["test"])
+        if part := _unscored_part(splits, seen):
+            raise InputError(
+                f"init has seen {len(seen['test'])} of the {len(subjects)} subjects, which leaves "
+                f"no one for {part}. Add new people to the data"
+                + {"file": f" and to {part} in split.path", "folds": ", or lower split.folds"}.get(
+                    settings.kind, ""
+                )
+            )
     if settings.only is not None:
         if settings.only >= len(splits):
             raise InputError(f"split.only must be below {len(splits)}, the number of trainings")
@@ -91,13 +101,40 @@ def check_trainable(records: Collection[Record]) -> None:
         raise InputError("training needs usable scans of at least two classes")
 
 
-def _with_validation(training: list[str], test: list[str], share: float) -> Split:
-    count = max(1, round(share * len(training)))
-    train, val = sorted(training[count:]), sorted(training[:count])
-    return Split(train=tuple(train), val=tuple(val), test=tuple(sorted(test)))
+def _unscored_part(splits: list[Split], seen: Mapping[str, Set[str]]) -> str | None:
+    """Name a part in which some split has no one to score."""
+    parts = (item for split in splits if split.val or split.test for item in split)
+    return next((part for part, names in parts if part in seen and seen[part] >= {*names}), None)
 
 
-def _folds(subjects: list[str], settings: SplitSettings, rng: np.random.Generator) -> list[Split]:
+def _dealt(subjects: list[str], settings: SplitSettings, seen: Set[str]) -> list[Split]:
+    """Follow the protocol, but let the `seen` subjects only train."""
+    rng = np.random.default_rng(settings.seed)
+    match settings.kind:
+        case "synthetic":
+            return [Split(train=tuple(subjects), val=(), test=())]
+        case "file":
+            split = read_split(settings.path, subjects)
+            order = rng.permutation(split.train).tolist()
+            return [split if split.val else _with_val(order, split.test, settings.val, seen)]
+        case "ratio":
+            order = [name for name in rng.permutation(subjects).tolist() if name not in seen]
+            count = min(max(1, round(settings.train * len(order))), len(order) - 1)
+            return [_with_val([*order[:count], *seen], order[count:], settings.val, seen)]
+        case "folds":
+            return _folds(subjects, settings, rng, seen)
+
+
+def _with_val(training: list[str], test: Sequence[str], share: float, seen: Set[str]) -> Split:
+    new = [name for name in training if name not in seen]
+    val = new[: max(1, round(share * len(new)))]
+    parts = {"train": {*training} - {*val}, "val": val, "test": test}
+    return Split.model_validate({part: sorted(names) for part, names in parts.items()})
+
+
+def _folds(
+    subjects: list[str], settings: SplitSettings, rng: np.random.Generator, seen: Set[str]
+) -> list[Split]:
     count = settings.subjects or len(subjects)
     if not settings.folds <= count <= len(subjects):
         raise InputError(
@@ -106,17 +143,18 @@ def _folds(subjects: list[str], settings: SplitSettings, rng: np.random.Generato
         )
     splits, chosen = [], rng.permutation(subjects)[:count]
     for _ in range(settings.rounds):
-        for test in np.array_split(rng.permutation(chosen), settings.folds):
+        new = chosen[[name not in seen for name in chosen]]
+        for test in np.array_split(rng.permutation(new), settings.folds):
             training = rng.permutation(np.setdiff1d(chosen, test)).tolist()
-            splits.append(_with_validation(training, test.tolist(), settings.val))
+            splits.append(_with_val(training, test.tolist(), settings.val, seen))
         if settings.redraw:
             chosen = rng.permutation(subjects)[:count]
     return splits
 
 
-def _read_split(
-    path: Path | None, subjects: list[str], val: float, rng: np.random.Generator
-) -> Split:
+def read_split(path: Path | None, subjects: list[str]) -> Split:
+    """Read the lists of a split file, of which `val` may be empty."""
+
     class Listed(Split):
         val: tuple[str, ...] = ()
 
@@ -134,6 +172,4 @@ def _read_split(
             raise InputError(f"the set has no subject {', '.join(unknown)}")
         if not split.test:
             raise InputError("it lists no test subject")
-    if split.val:
-        return split
-    return _with_validation(rng.permutation(split.train).tolist(), list(split.test), val)
+    return split

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from fer3dnet import load_model
 from fer3dnet.core.files import csv_cell
@@ -71,3 +72,11 @@ def test_a_set_without_any_of_the_classes_or_with_one_is_refused(labelled_run, s
     assert "of untrained classes" in refusal(*line)
     assert "at least two classes" in refusal("train", *data, "data.only=[Pain]")
     assert "it has no class joy, only" in refusal("train", *data, "data.only=[pain,joy]")
+
+
+@pytest.mark.parametrize(
+    "only", ["[étonné,neutral]", "[ étonné, 'neutral' ]", "['étonné',neutral]"]
+)
+def test_a_list_of_classes_may_have_accents(only, capsys):
+    command("train", f"data.only={only}", "--cfg", "job", "-p", "data.only")
+    assert yaml.safe_load(capsys.readouterr().out) == ["étonné", "neutral"]

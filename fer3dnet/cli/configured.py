@@ -68,6 +68,9 @@ def run_configured(command: str, purpose: str, typed: list[str]) -> None:
             )
         if options.info:
             return composing.hydra.show_info(options.info, composing.name, overrides)
+        for group in () if is_sweep else ("search", "hydra/sweeper", "hydra/launcher"):
+            if (choice := config.hydra.runtime.choices.get(group)) not in (None, "basic"):
+                raise InputError(f"{group}={choice} has no effect: it is for a sweep; add -m")
         job = Job(task, tuple(overrides), _job_count(composing, config, overrides))
         try:
             if is_sweep:

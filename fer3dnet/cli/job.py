@@ -13,6 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from pydantic import ValidationError
 
+from fer3dnet.cli.given import given_settings
 from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError, describe
 from fer3dnet.core.progress import show_progress
@@ -46,6 +47,7 @@ class Job:
             values: Any = OmegaConf.to_container(config, resolve=True)
             values.pop("size", None)  # A table, from which the other groups have taken theirs.
             values["overrides"] = list(hydra.overrides.task)
+            values |= given_settings(config, hydra)
             if in_sweep:
                 own = self._name() if hydra.sweep.subdir == "." else str(hydra.sweep.subdir)
                 values["run_dir"] = Path(values["run_dir"], own)

@@ -1,6 +1,5 @@
 """The seven emotions, and the one order of classes that is used everywhere."""
 
-import re
 from collections.abc import Iterable
 
 NEUTRAL = "neutral"
@@ -15,18 +14,12 @@ _OTHER_NAMES = {
     "sad": "sadness",
     "surprised": "surprise",
 }
-_SIDED = re.compile(r"\d[LR]$|(?<![a-z])(left|right)(?![a-z])", re.IGNORECASE)
 
 
 def emotion_named(name: str) -> str | None:
     """Return the class that a noun or adjective means, in any letter case, or None."""
     name = name.strip().lower()
     return name if name in EMOTIONS else _OTHER_NAMES.get(name)
-
-
-def has_sides(classes: Iterable[str]) -> bool:
-    """Say whether a class, such as 12L or wink_left, is told from its own mirror image."""
-    return any(map(_SIDED.search, classes))
 
 
 def classes_among(labels: Iterable[str]) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ class Cases:
         failures: The scans that could not be used, and why. They count as wrong answers.
         contents: The hash of each scan that has one.
         references: The neutral scan of the same person that a case comes with, if any.
+        without_colour: How many have no colour, if the recogniser looks at colour.
     """
 
     records: Sequence[Record]
@@ -36,6 +37,7 @@ class Cases:
     failures: Sequence[tuple[Record, InputError]] = ()
     contents: Mapping[Record, str | None] = field(default_factory=dict)
     references: Mapping[Record, Record] = field(default_factory=dict)
+    without_colour: int = 0
 
     def __len__(self) -> int:
         return len(self.labels)

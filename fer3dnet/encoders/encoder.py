@@ -1,6 +1,6 @@
 """The interface of an encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import KW_ONLY
 from functools import cached_property
 from typing import ClassVar, Literal, Self
@@ -13,7 +13,7 @@ from torch import Tensor
 from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats, Indices
 from fer3dnet.core.cache import digest
-from fer3dnet.core.faces import Layout
+from fer3dnet.core.faces import Layout, TrainingFaces
 from fer3dnet.core.fingerprint import class_fingerprint
 from fer3dnet.core.hardware import CPU
 from fer3dnet.core.parts import config_of, part
@@ -77,9 +77,12 @@ class Encoder:
         """Return where to mix faces for a model on `device`: there, if `finish` works there."""
         return device if device.type == "cuda" else CPU
 
-    def suited_to(self, classes: Sequence[str]) -> Self:
-        """Return the encoder with any settings that depend on the classes filled in."""
+    def suited_to(self, sample: "Sample") -> Self:
+        """Return the encoder with any settings that depend on the training faces filled in."""
         return self
+
+    def check_suited(self, sample: "Sample") -> None:
+        """Raise an InputError if a trained network's encoder cannot tell these classes apart."""
 
     @property
     def layout(self) -> Layout:
@@ -128,3 +131,7 @@ class Encoder:
         """A hash of all that `fields` depends on."""
         config = {k: v for k, v in sorted(config_of(self).items()) if k != "reference"}
         return digest(class_fingerprint(type(self)), config, self.template.vertices)
+
+
+# Returns some training faces of each class, as the given encoder draws them.
+Sample = Callable[[Encoder], TrainingFaces]

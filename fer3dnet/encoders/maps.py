@@ -1,6 +1,5 @@
 """Maps in the template's own coordinates, where a pixel is the same skin on everyone."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -10,15 +9,20 @@ from pydantic import Field
 
 from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats, Indices
-from fer3dnet.core.emotions import has_sides
+from fer3dnet.core.errors import InputError
 from fer3dnet.core.faces import Layout
 from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.core.parts import part
-from fer3dnet.encoders.encoder import Encoder
+from fer3dnet.encoders.encoder import Encoder, Sample
 from fer3dnet.encoders.mapper import COLOUR, GEOMETRY, Mapper, mirrored
+from fer3dnet.encoders.sides import Sidedness, sidedness
 
 # About the width of a brow or a lip, so that each may take after other people.
 REGION_MM = 12
+# Emotions stay below 0.05, and a one-sided smile is 0.27 from rest. Above a half, one class moves
+# what the other moves on the other side.
+SOME_SIDEDNESS, MOST_SIDEDNESS = 0.15, 0.6
+_COARSE_ROWS = 24  # Enough to see an eyelid move.
 
 
 @part
@@ -29,7 +33,7 @@ class TemplateMaps(Encoder):
         size: The number of rows.
         symmetric: Whether to keep only the mean of the face and its mirror image, in half as
             many columns. That halves the work, but cannot tell left from right. By default it
-            is true unless a class has a side, as 12L has.
+            is true unless the training faces show that some classes differ by side.
         texture: Whether to add maps of red, green and blue. They are 0 for a scan without colour.
     """
 
@@ -49,13 +53,19 @@ class TemplateMaps(Encoder):
         colour = slice(shapes, len(self._channels)) if self.texture else slice(0)
         return Layout(self._mapper.places, self._mapper.shown, REGION_MM, slice(3, shapes), colour)
 
-    def suited_to(self, classes: Sequence[str]) -> Self:
-        """Keep both halves of the face for classes that have a side."""
-        return (
-            replace(self, symmetric=False)
-            if self.symmetric is None and has_sides(classes)
-            else self
-        )
+    def suited_to(self, sample: Sample) -> Self:
+        """Keep both halves of the face for classes that differ by side."""
+        is_sided = self.symmetric is None and self._sidedness(sample).share > SOME_SIDEDNESS
+        return replace(self, symmetric=False) if is_sided else self
+
+    def check_suited(self, sample: Sample) -> None:
+        """Refuse classes that differ mostly by side, if only the mean of both is kept."""
+        if self._halved and (found := self._sidedness(sample)).share > MOST_SIDEDNESS:
+            raise InputError(
+                f"{' and '.join(found.classes)} differ by side, and the network of init sees only "
+                "the mean of both sides. Leave out init, or start from a network that was "
+                "trained with render.symmetric=false"
+            )
 
     def fields(self, face: Surface) -> Floats:
         """Draw the maps."""
@@ -76,6 +86,10 @@ class TemplateMaps(Encoder):
         points = self._whole(values[:3] + self._mapper.mean_face)[:, ::-1]
         shown = self.heat_map(self._mapper.shown.astype(np.float32))[::-1] > 0
         return np.ascontiguousarray(points[:, shown].T), grid_triangles(shown).astype(np.int32)
+
+    def _sidedness(self, sample: Sample) -> Sidedness:
+        coarse = TemplateMaps(_COARSE_ROWS, False, self.texture, vertices=self.vertices)
+        return sidedness(sample(coarse))
 
     def _whole(self, maps: Floats) -> Floats:
         return np.concatenate([mirrored(maps), maps], axis=2) if self._halved else maps

@@ -52,7 +52,7 @@ SCORES: dict[str, Score] = {
 def calibration_error(confidence: Floats, right: Array) -> float:
     """Return the mean gap between (n,) confidence and accuracy, over equal bins of confidence."""
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, right - confidence)).sum() / len(right))
+    return float(np.abs(np.bincount(bins, right - confidence)).sum() / max(1, len(right)))
 
 
 def _hits(confusion: Array) -> Array:

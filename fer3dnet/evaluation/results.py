@@ -52,6 +52,7 @@ class Result:
             "simulated": cases.simulated,
             "shares_subjects": cases.shares_subjects,
             "referenced": len(cases.references),
+            "without_colour": cases.without_colour,
             **({"by_condition": by_condition} if (by_condition := self._by_condition()) else {}),
             "skipped": dict(cases.skipped),
             "left_out": {
@@ -104,6 +105,7 @@ def pooled_metrics(
                 "skipped": dict(sum((Counter(fold["skipped"]) for fold in own), Counter[str]())),
                 "left_out": all_left_out(own),
                 "referenced": sum(fold["referenced"] for fold in own),
+                "without_colour": sum(fold["without_colour"] for fold in own),
                 **({"by_condition": by_condition} if by_condition else {}),
             }
         )

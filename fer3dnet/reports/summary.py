@@ -24,6 +24,8 @@ def describe_cases(metrics: Mapping[str, Any]) -> str:
         text = text.replace(count, f"{count} answers on {distinct:,}", 1)
     if referenced := metrics["referenced"]:
         text += f"; {referenced:,} WITH A REFERENCE, their person's neutral scan"
+    if plain := metrics["without_colour"]:
+        text += f"; {plain:,} WITHOUT COLOUR, and judged by shape alone"
     if failed := metrics["failed"]:
         is_counted = bool(metrics["failed_by_class"])
         text += f"; {failed:,} " + ("failed and count as wrong" if is_counted else "more failed")

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -57,7 +57,7 @@ class FaceDataModule(pl.LightningDataModule):
     Attributes:
         sets: The indexed datasets.
         splits: The subjects of each training that the protocol asks for.
-        store: What registers and encodes the scans.
+        shared_store: The store of the encoder as it was given, which folds and sweeps share.
         trained_on: After `setup`, the training scans that could be used.
         failures: The errors of the others.
         config: The plain settings that a checkpoint records.
@@ -83,7 +83,7 @@ class FaceDataModule(pl.LightningDataModule):
         eval_references: bool = True,
         init: Description | None = None,
     ) -> None:
-        """List and split the scans. None is registered until `setup`.
+        """List and split the scans. None is registered until `setup` or `input_shape`.
 
         Args:
             data: The set whose subjects are split into training, validation and test.
@@ -108,19 +108,16 @@ class FaceDataModule(pl.LightningDataModule):
         self.batch_size, self.epoch_steps, self.workers = batch_size, epoch_steps, workers
         self.seed, self.protocol = seed, split or SplitSettings(seed=seed)
         self.sets = Sets(data, cross, pool or {}, Cache(cache_dir))
-        self.splits = make_splits(self.sets.data, self.protocol)
-        chosen = init.encoder if init else encoder or TemplateMaps()
-        suited = chosen.suited_to(self.sets.data.classes)
-        self.encoder = chosen if init else suited
-        if self.encoder.shape != suited.shape:
-            log.warning("These classes need %s, and init's network takes less of a face", suited)
+        self._earlier, self._is_fine_tuning = init, bool(init)
+        self.splits = make_splits(self.sets.data, self.protocol, self._seen_subjects())
+        encoder = init.encoder if init else encoder or TemplateMaps()
         self.mixer = mixer or WideMixing()
-        usual = [] if self.encoder.layout.is_rendered else [SensorFaults(), Noise(), Lighting()]
+        usual = [] if encoder.layout.is_rendered else [SensorFaults(), Noise(), Lighting()]
         self.transforms: Sequence[Any] = usual if transforms is None else transforms
         weights = Path(landmark_weights) if landmark_weights else None
         network = init.landmark_net if init and not weights else load_landmark_net(weights)
-        self.store = FaceStore(
-            self.encoder, network, self.sets.cache, eval_landmarks == "dataset", eval_references
+        self.shared_store = FaceStore(
+            encoder, network, self.sets.cache, eval_landmarks == "dataset", eval_references
         )
         self.config: dict[str, Any] = {
             "data": config_of(data),
@@ -130,7 +127,6 @@ class FaceDataModule(pl.LightningDataModule):
         }
         self.trained_on: list[Record] = []
         self.failures: list[InputError] = []
-        self._earlier = init
         self._cases: dict[str, EncodedCases] = {}
 
     @property
@@ -148,6 +144,21 @@ class FaceDataModule(pl.LightningDataModule):
         """The labels of the training scans, in the order of the logits."""
         return self.sets.data.of_subjects(self.split.train).classes
 
+    @cached_property
+    def encoder(self) -> Encoder:
+        """The encoder, with what it leaves to the training faces filled in. That may read them."""
+        given = self.shared_store.encoder
+        sample = partial(self.shared_store.sample, self.sets.data.of_subjects(self.split.train))
+        if not self._is_fine_tuning:
+            return given.suited_to(sample)
+        given.check_suited(sample)
+        return given
+
+    @property
+    def store(self) -> FaceStore:
+        """What registers and encodes the scans."""
+        return self.shared_store.with_encoder(self.encoder)
+
     @property
     def input_shape(self) -> tuple[int, ...]:
         """The shape of what the model is given of one face."""
@@ -157,7 +168,7 @@ class FaceDataModule(pl.LightningDataModule):
         """Return the module of one of the `splits`. Folds share the faces that they have read."""
         fold = copy.copy(self)
         fold.splits, fold._cases = [self.splits[number]], {}
-        for name in ("train_dataset", "standardiser"):
+        for name in ("encoder", "train_dataset", "standardiser"):
             vars(fold).pop(name, None)
         return fold
 
@@ -165,7 +176,7 @@ class FaceDataModule(pl.LightningDataModule):
         """Register the scans of all folds into the cache, without encoding them."""
         subjects = {name for split in self.splits for _, names in split for name in names}
         prepare_each(
-            self.store.surface,
+            self.shared_store.surface,
             self.sets.data.of_subjects(subjects).records + self.sets.cross.records,
         )
 
@@ -181,6 +192,11 @@ class FaceDataModule(pl.LightningDataModule):
         real, prepared = self.store.training_faces(index, self.classes)
         self.trained_on, self.failures = prepared.records, list(prepared.errors.values())
         index = replace(index, records=prepared.records)
+        if self.store.without_colour(index.records) == len(index.records) and not self._earlier:
+            raise InputError(
+                "the encoder takes colour, and no training scan has any. Leave out "
+                "render.texture=true, or put each scan's picture beside it"
+            )
         log.info(
             "Mixing from %s scans of %d subjects", f"{len(real.labels):,}", len(index.subjects)
         )
@@ -209,6 +225,9 @@ class FaceDataModule(pl.LightningDataModule):
 
     def follow(self, earlier: Description) -> None:
         """Serve a model that has been trained: keep its inputs' scale, and score no one it saw."""
+        given, theirs = config_of(self.shared_store.encoder), config_of(earlier.encoder)
+        if all(value in (None, theirs.get(name)) for name, value in given.items()):
+            vars(self).setdefault("encoder", earlier.encoder)  # What was left open is the model's.
         if earlier.encoder.input_shape != self.input_shape:
             raise InputError(f"the model takes {earlier.encoder}, and the data has {self.encoder}")
         seen, self._earlier = self._seen(), earlier
@@ -287,6 +306,17 @@ class FaceDataModule(pl.LightningDataModule):
         earlier = self._earlier.provenance["fingerprints"] if self._earlier else {}
         own = self.sets.seen_in(self.split)
         return {part: sorted({*each, *earlier.get(part, ())}) for part, each in own.items()}
+
+    def _seen_subjects(self) -> dict[str, set[str]]:
+        """Return, for val and test, the people whom the earlier network rules out there."""
+        if not self._earlier:
+            return {}
+        data, seen = self.sets.data, self._earlier.provenance["fingerprints"]
+        known = {"val": seen["train"], "test": seen["train"] + seen["val"]}
+        return {
+            part: {*data.subjects} - {*self.sets.unseen(data, fingerprints).subjects}
+            for part, fingerprints in known.items()
+        }
 
     def _references(self, index: Index) -> Tensor | None:
         """Return the fields of each training face's reference, or else of the mean neutral face."""

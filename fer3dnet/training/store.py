@@ -2,9 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,6 +32,8 @@ from fer3dnet.training.rescan import rescanned
 
 # Enough for any real set's maps. Larger inputs are drawn again from the cache when they are needed.
 REMEMBERED_BYTES = 2**30
+# Of each class: enough to tell what the classes are like, and quick to draw.
+SAMPLE_SUBJECTS = 40
 
 
 class FaceStore:
@@ -49,6 +53,7 @@ class FaceStore:
         """
         self.use_references = use_references and encoder.uses_reference
         self.encoder, self.network, self.cache = encoder, network, cache
+        self._use_landmarks = use_landmarks
         self._trained = Registrar(network, cache, "guide" if encoder.guided else "ignore")
         self._evaluated = Registrar(network, cache, "start" if use_landmarks else "ignore")
         self.fingerprint = digest(
@@ -60,6 +65,16 @@ class FaceStore:
         )
         self._remembered: dict[tuple[str, Record], Floats] = {}
         self._bytes = 0
+        self._colourless: set[Record] = set()
+        self._others = {(encoder.fingerprint, encoder.reference): self}
+
+    def with_encoder(self, encoder: Encoder) -> "FaceStore":
+        """Return the store of another encoder, which is remembered as long as this one."""
+        if (key := (encoder.fingerprint, encoder.reference)) not in self._others:
+            self._others[key] = FaceStore(
+                encoder, self.network, self.cache, self._use_landmarks, self.use_references
+            )
+        return self._others[key]
 
     def surface(self, record: Record) -> Surface:
         """Return an evaluated scan's registered surface, without its colour."""
@@ -77,6 +92,10 @@ class FaceStore:
         """Return an evaluated scan's input, without a reference."""
         return self._once("input", record, self.surface, self.encoder.encode)
 
+    def without_colour(self, records: Iterable[Record]) -> int:
+        """Count the scans, of some that have been encoded, whose colour was sought in vain."""
+        return sum(record in self._colourless for record in records)
+
     def colour_digest(self, record: Record) -> str | None:
         """Hash what the model would see of a scan, or return None if it cannot be used."""
         encoded = attempt(self.encoded, record)
@@ -93,6 +112,15 @@ class FaceStore:
         code = code_fingerprint(rescanned.__module__), self.encoder.fingerprint
         key = [*code, self._trained.key(record), take]
         return self.cache.arrays("rescans", key, compute)["fields"]
+
+    def sample(self, index: Index, encoder: Encoder) -> TrainingFaces:
+        """Return a few dozen people's training faces of each class, as any encoder draws them."""
+        store, by_class = self.with_encoder(encoder), defaultdict[str, dict[Any, Record]](dict)
+        for record in sorted(index.records, key=lambda r: (str(r.subject), r.level or 0)):
+            by_class[record.label][record.subject] = record  # Each person's strongest.
+        chosen = [r for each in by_class.values() for r in islice(each.values(), SAMPLE_SUBJECTS)]
+        usable = _usable(store.fields, chosen, "Registering scans")
+        return store.training_faces(replace(index, records=usable), index.classes)[0]
 
     def training_faces(
         self, index: Index, classes: Sequence[str]
@@ -122,9 +150,8 @@ class FaceStore:
         usable: dict[str | None, list[Record]] = defaultdict(list)
         neutrals = [record for record in index.references if record.subject in subjects]
         read = self.fields if trained else self.encoded
-        found = thread_map(partial(attempt, read), neutrals, "Registering references")
-        for record, result in zip(neutrals, found, strict=True):
-            usable[record.subject] += [] if isinstance(result, InputError) else [record]
+        for record in _usable(read, neutrals, "Registering references"):
+            usable[record.subject].append(record)
         return {
             record: others[0]
             for record in index.records
@@ -157,7 +184,8 @@ class FaceStore:
             return np.array([model_input(cases.records[number]) for number in numbers], np.float32)
 
         used = {record: references[record] for record in cases.records if record in references}
-        return EncodedCases(**vars(replace(cases, references=used)), inputs=inputs)
+        cases = replace(cases, references=used, without_colour=self.without_colour(cases.records))
+        return EncodedCases(**vars(cases), inputs=inputs)
 
     def _once(
         self,
@@ -170,10 +198,17 @@ class FaceStore:
             face = register(record)
             if self.encoder.uses_colour:
                 face = replace(face, colour=frontal_colour(record.read(texture=True), face))
+                self._colourless.update([record] * (face.colour is None))
             values = encode(face)
             if self._bytes < REMEMBERED_BYTES:
                 self._remembered[kind, record], self._bytes = values, self._bytes + values.nbytes
         return values
+
+
+def _usable(read: Callable[[Record], Floats], records: list[Record], label: str) -> list[Record]:
+    """Return the records that can be read, and leave the others' errors to be told later."""
+    found = thread_map(partial(attempt, read), records, label)
+    return [r for r, each in zip(records, found, strict=True) if not isinstance(each, InputError)]
 
 
 def with_robustness(part: str, index: Index, classes: Sequence[str]) -> list[tuple[str, Index]]:

@@ -83,6 +83,8 @@ def _setting(row: Row) -> tuple[str, int, int]:
     name = _SET_NAMES.get(name, name)
     name = f"simulated, {name} layout" if scores["simulated"] else name
     name += ", with neutral references" * bool(scores["referenced"])
+    plain = sum(each.metrics[part]["without_colour"] for each in row.runs)
+    name += f", {plain:,} answers without colour" * bool(plain)
     trained = len(run.split["train"]) + len(run.split["val"])
     share = trained / (trained + len(run.split["test"])) if part == "test" else 0
     if scores["shares_subjects"]:

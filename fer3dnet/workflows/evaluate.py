@@ -24,6 +24,7 @@ from fer3dnet.workflows.pictures import worst_mistakes
 from fer3dnet.workflows.run_folder import RunFolder
 from fer3dnet.workflows.scoring import score_network, weights_digest, write_scores
 from fer3dnet.workflows.settings import EvaluateSettings
+from fer3dnet.workflows.unused import check_scoring
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,7 @@ def evaluate(settings: EvaluateSettings) -> None:
     if isinstance(model, Baseline) and settings.eval.landmarks != "auto":
         raise InputError("a baseline finds its own landmarks; leave out eval.landmarks")
     sets = indexed_sets(settings)
+    check_scoring(settings, sets, model.takes_reference)
     split = Split(**model.provenance["split"]).spelt_as(sets.data.subjects)
     seen = model.provenance["fingerprints"]
     if isinstance(model, Baseline):

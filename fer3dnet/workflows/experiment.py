@@ -7,7 +7,8 @@ import torch
 
 from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.parts import Config, build, build_all, config_of, factory, targets_in
+from fer3dnet.core.parts import TARGET, Config, build, build_all, config_of, factory, targets_in
+from fer3dnet.core.settings import flattened
 from fer3dnet.core.threads import thread_map
 from fer3dnet.encoders.encoder import Encoder
 from fer3dnet.inference.loading import checkpoint_file, load_network
@@ -18,6 +19,7 @@ from fer3dnet.training.task import ExpressionTask
 from fer3dnet.workflows.datasets import datasets
 from fer3dnet.workflows.run_folder import RunFolder
 from fer3dnet.workflows.settings import EvalSettings, TrainSettings
+from fer3dnet.workflows.unused import check_training
 
 # Settings that stand in one group for other groups to read.
 _FOR_TRANSFORMS, _FOR_ENCODER = ("rescans", "noise"), ("vertices",)
@@ -54,18 +56,19 @@ class Experiment:
             eval_references=settings.eval.references is not False,
             init=self.start.description if self.start else None,
         )
-        cache = data.sets.cache
+        encoder, cache = data.shared_store.encoder, data.sets.cache
+        check_training(settings, data.sets, encoder, data.mixer)
         self._inputs: dict[str, Any] = {
-            "scans": data.sets.digest(references=data.encoder.uses_reference),
+            "scans": data.sets.digest(references=encoder.uses_reference),
             "weights": settings.landmark_weights and cache.file_digest(settings.landmark_weights),
             "start": settings.init and cache.file_digest(checkpoint_file(settings.init)),
-            "textures": self._textures() if data.encoder.uses_colour else None,
+            "textures": self._textures() if encoder.uses_colour else None,
         }
         if stores is not None:
-            key = digest(data.store.fingerprint, self._inputs)
-            data.store = stores.get(key, data.store)
+            key = digest(data.shared_store.fingerprint, self._inputs)
+            data.shared_store = stores.get(key, data.shared_store)
             stores.clear()  # Only the latest is kept, so that memory does not grow with the sweep.
-            stores[key] = data.store
+            stores[key] = data.shared_store
 
     def folder(self, data: FaceDataModule, settings: TrainSettings) -> RunFolder:
         """Return a run's folder, which is another run's if any file that it reads has changed."""
@@ -98,7 +101,7 @@ class Experiment:
     def _textures(self) -> str:
         """Hash what the model will see, as a scan's content does not cover its pictures."""
         records = self.data.sets.data.every_record + self.data.sets.cross.every_record
-        found = thread_map(self.data.store.colour_digest, records, "Reading colour")
+        found = thread_map(self.data.shared_store.colour_digest, records, "Reading colour")
         return digest(*found)
 
 
@@ -125,7 +128,7 @@ def _init_rate(start: Recogniser, data: FaceDataModule) -> float:
 
 
 def _continuing(settings: TrainSettings, start: Recogniser) -> TrainSettings:
-    """Take the model and the encoder from the checkpoint, refusing overrides that differ."""
+    """Take the model and the encoder from the checkpoint, refusing given settings that differ."""
     kept = {name: settings.render[name] for name in _FOR_TRANSFORMS if name in settings.render}
     kept = {} if start.encoder.layout.is_rendered else kept
     render = {name: value for name, value in config_of(start.encoder).items() if name != "on_gpu"}
@@ -133,11 +136,16 @@ def _continuing(settings: TrainSettings, start: Recogniser) -> TrainSettings:
         "model": start.description.model or {},
         "render": render | kept,
     }
-    for override in settings.overrides:
-        group, _, name = override.lstrip("+").partition("=")[0].partition(".")
-        asked, name = dict(settings).get(group), name or "_target_"
-        if group in theirs and asked and asked.get(name) != theirs[group].get(name):
-            raise InputError(f"init takes its {group} from the checkpoint; leave out {override}")
+    given = dict(settings.given)
+    if source := given.get("synthesis.vertices"):
+        given.setdefault("render.vertices", source)
+    if (source := given.get("recipe")) and not start.encoder.layout.is_rendered:
+        given = {f"model.{TARGET}": source, f"render.{TARGET}": source} | given
+    asked, stored = flattened(settings.model_dump(include={*theirs})), flattened(theirs)
+    for name in filter(asked.__contains__, given):
+        if asked[name] != stored.get(name):
+            group = name.partition(".")[0]
+            raise InputError(f"init takes its {group} from the checkpoint; leave out {given[name]}")
     if start.encoder.layout.is_rendered and any(map(settings.render.get, _FOR_TRANSFORMS)):
         raise InputError("the checkpoint of init takes rendered images; add recipe=paper")
     # That the checkpoint can take a reference is no reason to score with one.

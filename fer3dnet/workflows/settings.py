@@ -59,6 +59,8 @@ class CommonSettings(Settings):
 
     Attributes:
         overrides: Those of the command line.
+        given: The settings that the user gave, each with the override or file that gave it.
+        unreferenced: Those of them whose value no other setting takes.
     """
 
     data: DataConfig | None = None
@@ -69,6 +71,8 @@ class CommonSettings(Settings):
     cache_dir: Location | None
     trust: Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
     overrides: tuple[str, ...] = ()
+    given: dict[str, str] = Field(default={}, exclude=True)
+    unreferenced: tuple[str, ...] = Field(default=(), exclude=True)
 
     def as_yaml(self) -> str:
         """Return the resolved configuration."""
@@ -159,6 +163,12 @@ class EvaluateSettings(CommonSettings):
     """For `evaluate`."""
 
     checkpoint: Checkpoint
+
+    @model_validator(mode="after")
+    def _pool_has_a_use(self) -> Self:
+        if self.pool and not self.data:
+            raise ValueError("pool is joined with data, so give data= too")
+        return self
 
 
 class OutputSettings(Settings):

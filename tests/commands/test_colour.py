@@ -37,16 +37,28 @@ def test_a_class_that_differs_only_in_colour_is_learnt(sets):
     assert plain.probabilities != coloured.probabilities
 
 
-def test_scans_without_colour_are_judged_by_shape_and_a_new_picture_makes_another_run(sets):
+def test_scans_without_colour_are_counted_and_a_new_picture_makes_another_run(sets, capsys):
     shutil.copytree(sets.studio, "set", ignore=shutil.ignore_patterns("F0004*.bmp"))
     line = [*sets.robust, "data.root=set", "data.only=[neutral,surprise]", "render.texture=true"]
     command("train", *line, "trainer.max_steps=40", "run_dir=out")
     metrics, tested = read_json("out/metrics.json"), read_json("out/split.json")["test"]
     assert (metrics["train"]["count"], metrics["test"]["failed"]) == (8, 0)
+    assert sum(metrics[part]["without_colour"] for part in ("train", "val", "test")) == 2
     for picture in Path("set").rglob("*.bmp"):
         if picture.parent.name in tested:
             picture.unlink()
     command("evaluate", "checkpoint=out", "run_dir=plain")
     assert read_json("plain/metrics.json")["test"]["accuracy"] > 0.8
+    command("compare", "plain")
+    shown = capsys.readouterr().out
+    assert "6 WITHOUT COLOUR" in shown
+    assert "6 answers without colour" in shown
+    assert "6 WITHOUT COLOUR" in Path("plain/report.html").read_text("utf-8")
     Image.new("RGB", (8, 8), "red").save(next(Path("set").rglob("*SU03*.bmp")))
     assert "differs in textures" in refusal("train", *line, "trainer.max_steps=40", "run_dir=out")
+
+
+def test_colour_is_not_learnt_from_scans_that_have_none(sets):
+    shutil.copytree(sets.studio, "set", ignore=shutil.ignore_patterns("*.bmp"))
+    line = [*sets.robust, "data.root=set", "data.only=[neutral,surprise]", "render.texture=true"]
+    assert "no training scan has any" in refusal("train", *line)

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -61,6 +62,31 @@ def test_no_one_whom_the_start_has_seen_is_scored_as_unseen(sets, robust_run):
     Path("start.ckpt").unlink()
     command("evaluate", "checkpoint=out", "cross=manifest", "cross.root=list.csv", "run_dir=later")
     assert subjects("later", "cross") == set(fresh[1:])
+
+
+@pytest.mark.parametrize("protocol", ["split.seed=2", "split=kfold split.folds=3", "split=file"])
+def test_the_split_leaves_unseen_people_to_validate_and_test(sets, robust_run, protocol):
+    first = read_json(robust_run / "split.json")
+    lists = {"train": first["train"] + first["test"][:1], "test": first["test"][1:]}
+    Path("split.json").write_text(json.dumps(lists))
+    line = [
+        *sets.data,
+        *BRIEF,
+        f"init={robust_run}",
+        *protocol.split(),
+        "data.only=[neutral,happy]",
+    ]
+    command("train", *line, *["split.path=split.json"] * (protocol == "split=file"), "run_dir=out")
+    for folder in sorted(Path("out").glob("fold-*")) or ["out"]:
+        val, test = subjects(folder, "val"), subjects(folder, "test")
+        assert set() < val <= {*first["val"], *first["test"]} - test
+        assert set() < test <= {*first["test"]}
+
+
+def test_a_start_that_has_seen_too_many_says_what_to_do(sets, robust_run):
+    line = ["train", *sets.data, *BRIEF, f"init={robust_run}", "split=kfold", "split.folds=4"]
+    assert "has seen 5 of the 8 subjects" in (message := refusal(*line))
+    assert "Add new people to the data, or lower split.folds" in message
 
 
 def test_the_papers_network_is_fine_tuned_by_its_own_recipe(sets, run):

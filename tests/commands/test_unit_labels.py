@@ -1,13 +1,12 @@
 """Bosphorus's action units as classes, and its poses and occlusions as a test of robustness."""
 
-import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from fer3dnet import load_model
-from fer3dnet.core.emotions import has_sides
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.simulate.layouts import simulate
 from tests.helpers import BRIEF, NARROW, SMALL, command, read_csv, read_json, refusal
@@ -43,15 +42,56 @@ def test_one_side_of_a_smile_is_told_from_the_other(units_run):
     assert leads.mean() > 0.25
 
 
-def test_only_labels_with_a_side_keep_both_halves(robust_run):
-    assert all(has_sides(["neutral", name]) for name in ("12L", "wink_left", "Right brow"))
-    assert not has_sides(["12LW", "A22A25", "fright", "neutral", "43"])
-    assert load_model(robust_run).encoder.shape[1:] == (32, 16)
+def manifest(units, labels):
+    """List the scans of some of the units under other names."""
+    root = Path(units[1].partition("=")[2])
+    rows = [
+        f"{path},{path.name[:5]},{label}"
+        for code, label in labels.items()
+        for path in root.rglob(f"*_{code}_0.bnt")
+    ]
+    Path("list.csv").write_text("\n".join(["file,subject,label", *rows]), "utf-8")
+    return ["data=manifest", "data.root=list.csv"]
 
 
-def test_a_start_that_cannot_tell_left_from_right_says_so(units, robust_run, capsys):
-    command("prepare", *units, *BRIEF, f"init={robust_run}")
-    assert re.search("These classes need .*symmetric=False", capsys.readouterr().err)
+def test_the_faces_and_not_the_names_say_whether_classes_differ_by_side(units):
+    data = manifest(units, {"12L": "mouthSmileLeft", "12R": "mouthSmileRight"})
+    command("train", *data, *NARROW, *SMALL, "trainer.max_steps=60", "run_dir=out")
+    assert read_json("out/metrics.json")["test"]["accuracy"] >= 7 / 8
+
+
+def test_classes_that_only_sound_sided_keep_one_half(sets, robust_run):
+    labels = {"HA": "left", "SU": "right"}
+    rows = [
+        f"{path},{path.parent.name},{label}"
+        for code, label in labels.items()
+        for path in sets.studio.rglob(f"*_{code}*.wrl")
+    ]
+    Path("list.csv").write_text("\n".join(["file,subject,label", *rows]), "utf-8")
+    command("train", "data=manifest", "data.root=list.csv", *NARROW, *SMALL, "run_dir=out")
+    assert [load_model(run).encoder.shape[1:] for run in ("out", robust_run)] == [(32, 16)] * 2
+
+
+def test_a_start_that_cannot_tell_left_from_right_is_refused(units, robust_run):
+    message = refusal("train", *units, *BRIEF, f"init={robust_run}")
+    assert "12L and 12R differ by side" in message
+    data = manifest(units, {"12L": "contempt", "N": "neutral"})
+    command("train", *data, *BRIEF, f"init={robust_run}", "run_dir=out")
+    assert load_model("out").classes == ("neutral", "contempt")
+
+
+def test_a_part_whose_harder_scans_are_all_refused_is_still_scored(units, capsys):
+    shutil.copytree(units[1].partition("=")[2], "set")
+    for path in [*Path("set").rglob("*_O_*.bnt"), *Path("set").rglob("*_YR_*.bnt")]:
+        path.write_text(path.name)
+    line = [*units, "data.root=set", "data.robustness=true", *NARROW, *SMALL]
+    command("train", *line, "run_dir=out")
+    command("evaluate", "checkpoint=out", "run_dir=again")
+    for run in ("out", "again"):
+        metrics = read_json(f"{run}/metrics.json")
+        harder = metrics["test_robustness"]
+        assert (metrics["test"]["count"], harder["failed"], harder["accuracy"]) == (12, 8, 0)
+    assert capsys.readouterr().out.count("0% right, of 4 (4 refused)") == 4
 
 
 def test_poses_and_occlusions_are_scored_by_kind_and_never_in_the_headline(units_run, capsys):

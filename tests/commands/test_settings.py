@@ -1,6 +1,7 @@
 """A setting that the user gives either takes effect or is refused."""
 
 import hashlib
+import json
 import re
 import shutil
 from pathlib import Path
@@ -167,7 +168,7 @@ def make_files(folder, sets):
         shutil.copy(path, path.with_name(path.name.replace("SU03", "SU02")))
     people = sorted(path.name for path in sets.studio.iterdir() if path.is_dir())
     for name, order in (("split", people), ("other_split", people[::-1])):
-        (folder / name).write_text(f"{dict(train=order[:5], test=order[5:])}".replace("'", '"'))
+        (folder / name).write_text(json.dumps({"train": order[:5], "test": order[5:]}))
     for name, text in {
         "loss/margin": "_target_: torch.nn.MultiMarginLoss",
         "experiment/mine": "# @package _global_\n"

@@ -139,7 +139,9 @@ class _Reader:
         if (index := attributes.get("COLOR_0")) is None:
             return None
         has_alpha = self.file.item("accessors", index)["type"] == "VEC4"
-        return unit_colours(self.file.accessor(index, 3 + has_alpha)[:, :3])
+        linear = unit_colours(self.file.accessor(index, 3 + has_alpha)[:, :3])
+        # Pictures, and the points of other formats, are in sRGB.
+        return np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
 
     def _morphed(self, primitive: Any, weights: list[float]) -> Floats:
         index = primitive["attributes"]["POSITION"]
@@ -189,10 +191,13 @@ class _Reader:
         colour = colour or glossy.get("diffuseTexture") or {}
         texture = self.file.item("textures", colour["index"]) if colour else {}
         source = texture.get("extensions", {}).get("EXT_texture_webp", texture).get("source")
-        places = primitive["attributes"].get(f"TEXCOORD_{colour.get('texCoord', 0)}")
+        moved = colour.get("extensions", {}).get("KHR_texture_transform", {})
+        places = primitive["attributes"].get(f"TEXCOORD_{(colour | moved).get('texCoord', 0)}")
         if places is None or (source is None and not self.stand_in):
             return []
-        points = self.file.accessor(places, 2).astype(np.float64)
+        points = self.file.accessor(places, 2).astype(np.float64) * moved.get("scale", 1)
+        cos, sin = np.cos(angle := moved.get("rotation", 0)), np.sin(angle)
+        points = points @ [[cos, -sin], [sin, cos]] + moved.get("offset", 0)
         uv = points[checked_triangles(triangles, len(points))]
         return [Patch(first + np.arange(len(uv)), uv, self.stand_in or self.picture(source))]
 

@@ -17,8 +17,10 @@ from fer3dnet.scans.texture import Patch, fanned_uv
 _VERTEX, _FACE, _TEXTURE, _SLASH = b"vft/"
 _NO_INDEX = -2
 _UV, _XYZ, _XYZRGB = 2, 3, 6  # How many numbers are taken from each point's line.
-# A picture's name follows any options, such as -s 1 1 1 or -clamp on.
-_OPTIONS = re.compile(rb"(?:-[a-z]+(?:\s+(?:on|off|[-+.\d]+)(?=\s))*+\s+)*+")
+# A picture's name follows any options, such as -s 1 1 1, -clamp on or -imfchan r.
+_OPTIONS = re.compile(
+    rb"(?:-(?:(?:imfchan|type|colorspace)\s+\w+|[a-z]+(?:\s+(?:on|off|[-+.\d]+)(?=\s))*+)\s+)*+"
+)
 
 
 def parse_obj(

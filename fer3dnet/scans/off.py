@@ -12,11 +12,13 @@ from fer3dnet.scans.polygons import packed_triangles, whole_numbers
 from fer3dnet.scans.scan import Scan
 
 # Its letters promise texture points, colours and normals. The counts may follow without a gap.
-_KEYWORD = re.compile(rb"(?:\s|#[^\r\n]*+)*+((?:ST)?C?N?(4?n?)OFF)([ \t]+BINARY)?", re.IGNORECASE)
+_KEYWORD = re.compile(
+    rb"(?:\s|#[^\r\n]*+)*+((?:ST|[CN]){0,3}(4?n?)OFF)([ \t]+BINARY)?", re.IGNORECASE
+)
 
 
 def parse_off(content: bytes, texture: bool = False) -> Scan:
-    """Read a vertex a line and then a polygon a line, each of which other numbers may follow."""
+    """Read a vertex a line and then the polygons, each of which other numbers may follow."""
     text = plain_text(content)
     if keyword := _KEYWORD.match(text):
         if keyword[2] or keyword[3]:
@@ -31,10 +33,13 @@ def parse_off(content: bytes, texture: bool = False) -> Scan:
             f"it is cut short: it has {len(cells.widths) - 1:,} rows for {vertex_count:,} "
             f"vertices and {face_count:,} faces"
         )
-    vertices, faces = 1 + np.arange(vertex_count), 1 + vertex_count + np.arange(face_count)
+    vertices, faces = (
+        1 + np.arange(vertex_count),
+        _polygon_rows(cells, 1 + vertex_count, face_count),
+    )
     points, colours = _vertices(cells, vertices), None
     if texture and vertex_count and b"C" in (letters := keyword[1].upper() if keyword else b""):
-        first = 6 if b"N" in letters else 3  # Normals come before colours.
+        first = 6 if b"CN" in letters else 3  # Geomview puts normals first, and MeshLab's NC last.
         if cells.widths[1] >= first + 3 + 2 * (b"ST" in letters):  # Or it indexes a palette.
             colours = cells.columns(vertices, range(first, first + 3))
     return Scan(points, _triangles(cells, faces), colours=colours)
@@ -47,10 +52,28 @@ def _vertices(cells: Cells, rows: Indices) -> Floats:
     return cells.columns(rows, range(3))
 
 
+def _polygon_rows(cells: Cells, first: int, count: int) -> Indices:
+    """Return the row that each polygon starts in, as one may run on over several."""
+    rows = first + np.arange(count)
+    short = cells.values[cells.firsts[rows]] >= cells.widths[rows]
+    if not short.any():
+        return rows
+    ends = cells.firsts + 1 + cells.values[cells.firsts]
+    following = np.searchsorted(cells.firsts, ends)
+    # One that runs on must end with a row, or else it has taken another polygon's numbers.
+    are_whole = (following == np.arange(len(ends)) + 1) & (ends <= len(cells.values))
+    are_whole |= (ends > cells.firsts) & np.isin(ends, cells.firsts + cells.widths)
+    row, fault = first, rows[short.argmax()]
+    for number in range(count):
+        if row == len(ends) or not are_whole[row]:
+            raise cells.fault(fault, "has fewer corners than it states")
+        rows[number], row = row, following[row]
+    return rows
+
+
 def _triangles(cells: Cells, rows: Indices) -> Indices:
     lengths = whole_numbers(cells.columns(rows, [0])[:, 0])
-    are_whole = (lengths >= 0) & (lengths < cells.widths[rows])
-    cells.require(rows, are_whole, "has fewer corners than it states")
+    cells.require(rows, lengths >= 0, "has a negative count of corners")
     # Take the corners alone, as the colours after them need not be whole numbers.
     ends = lengths.cumsum()
     corners = np.arange(lengths.sum()) + np.repeat(cells.firsts[rows] + 1 + lengths - ends, lengths)

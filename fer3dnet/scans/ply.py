@@ -26,6 +26,8 @@ _TYPES = {
 }  # fmt: skip
 _COLOURS = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
 _UVS = ("s t", "u v", "texture_u texture_v")
+_SPLAT = "opacity scale_0 rot_0"
+_LEAST_OPACITY = -1  # A logit, of 27%. Fainter Gaussian splats are haze, not surface.
 _PICTURE = re.compile(rb"comment[ \t]+TextureFile[ \t]+([^\r\n]+)", re.IGNORECASE)
 
 
@@ -69,8 +71,11 @@ def parse_ply(content: bytes, texture: bool = False, picture: str = "") -> Scan:
         if paint:
             paint.read(body, element)
         if element.name == "vertex":
-            columns = body.read(element, *(element.find(axis, is_list=False) for axis in "xyz"))
-            vertices = np.stack([values for values, _ in columns], 1, dtype=np.float64)
+            axes = [element.find(axis, is_list=False) for axis in "xyz"]
+            columns = body.read(element, *axes, *element.places(_SPLAT)[:1])
+            vertices = np.stack([values for values, _ in columns[:3]], 1, dtype=np.float64)
+            for opacity, _ in columns[3:]:
+                vertices[opacity < _LEAST_OPACITY] = np.nan
         elif element.name in ("face", "tristrips"):
             place = element.find("vertex_indices", "vertex_index", is_list=True)
             [(corners, ends)] = body.read(element, place)

@@ -3,9 +3,10 @@
 import csv
 import io
 import json
+import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,12 +45,22 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically, with its line ends as they are."""
-    write_bytes(path, text.encode(errors="backslashreplace"))
+    write_bytes(path, text_bytes(text))
 
 
 def write_json(path: Path, value: Any) -> None:
     """Write indented JSON atomically."""
-    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+    write_bytes(path, json_bytes(value))
+
+
+def json_bytes(value: Any) -> bytes:
+    """Return the content of an indented JSON file."""
+    return text_bytes(json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def text_bytes(text: str) -> bytes:
+    """Encode text as UTF-8, even if it has a file's name that is not."""
+    return text.encode(errors="backslashreplace")
 
 
 def npy_bytes(array: Array) -> bytes:
@@ -78,10 +89,36 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     write_text(path, csv_text(rows))
 
 
-def check_output(path: Path | None, *suffixes: str) -> None:
-    """Refuse, before any work, an output that is a folder or could be a mistyped input."""
-    if path and (path.is_dir() or path.suffix.lower() not in suffixes):
+def place(path: Path) -> Path:
+    """Spell a path one way. A link to a file is not followed, as an edit may change its target."""
+    return path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+
+
+def check_output(path: Path | None, is_own: Callable[[Path], bool], *suffixes: str) -> None:
+    """Refuse an output that would replace anything but an earlier result of the same command.
+
+    A result is known by its content. That protects inputs under any name, the files that they
+    refer to, and data that the command was never told of.
+    """
+    if not path:
+        return
+    if path.is_dir() or path.suffix.lower() not in suffixes:
         raise InputError(f"the output must be a file that ends in {' or '.join(suffixes)}", path)
+    file = place(path)  # Writing makes the missing folder of new/../a.csv.
+    if file.exists() and file.stat().st_size and not is_own(file):
+        raise InputError(
+            "it would be replaced, but is an input or is not from this command; "
+            "remove it or choose another -o",
+            path,
+        )
+
+
+def starts_with(pattern: bytes, path: Path) -> bool:
+    """Say whether a file exists, and its first megabyte starts with a regular expression."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.match(pattern, file.read(2**20)))
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -5,12 +5,11 @@ import unicodedata
 
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.files import files_under
 from fer3dnet.core.parts import part
 from fer3dnet.core.settings import Location
 from fer3dnet.datasets.dataset import Dataset, Entries
 from fer3dnet.datasets.records import Index, Record
-from fer3dnet.scans.read import is_scan
+from fer3dnet.scans.read import candidates, sifted
 
 
 @part
@@ -33,7 +32,9 @@ class Folder(Dataset):
             pattern = re.compile(self.subject_pattern) if self.subject_pattern else None
         except re.error as error:
             raise InputError(f"subject_pattern is not a regular expression: {error}") from None
-        for path in filter(is_scan, files_under(self.root)):
+        scans, reasons = sifted(candidates(self.root))
+        yield from reasons
+        for path in scans:
             top, *rest = path.relative_to(self.root).parts
             if rest:
                 yield Record(path, _subject(pattern, "/".join(rest)) if pattern else None, top)

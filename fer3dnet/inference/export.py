@@ -14,8 +14,13 @@ from fer3dnet.inference.recogniser import Recogniser
 FORMAT_VERSION = 2
 
 
-def export_onnx(recogniser: Recogniser, path: Path) -> Path:
-    """Write a graph from images to probabilities, and return the path of the settings beside it."""
+def settings_file(graph: Path) -> Path:
+    """Return the file beside a graph that holds its classes and its encoder's settings."""
+    return Path(f"{graph}.json")
+
+
+def export_onnx(recogniser: Recogniser, path: Path) -> None:
+    """Write a graph from images to probabilities, and its `settings_file`."""
     if not find_spec("onnxscript"):
         raise InputError('export needs the onnx extra: run pip install ".[onnx]" in the project')
     encoder = recogniser.encoder
@@ -30,7 +35,6 @@ def export_onnx(recogniser: Recogniser, path: Path) -> Path:
     assert program is not None
     for node in program.model.graph:  # Stack traces, with the paths of this machine.
         node.metadata_props.clear()
-    write_bytes(path, program.model_proto.SerializeToString())
     settings = {
         "format_version": FORMAT_VERSION,
         "classes": recogniser.classes,
@@ -38,5 +42,5 @@ def export_onnx(recogniser: Recogniser, path: Path) -> Path:
         "input": f"float32 {('batch', *encoder.input_shape)}, from fer3dnet render --checkpoint",
         "render": config_of(encoder),
     }
-    write_json(beside := path.with_name(f"{path.name}.json"), settings)
-    return beside
+    write_json(settings_file(path), settings)  # First, as a graph is known for ours by it.
+    write_bytes(path, program.model_proto.SerializeToString())

@@ -62,4 +62,21 @@ def checkpoint_file(checkpoint: str | os.PathLike[str]) -> Path:
     """Return the file that a checkpoint's name stands for."""
     if os.fspath(checkpoint) == BUILTIN:
         return Path(__file__).with_name("builtin.ckpt")
-    return Path(checkpoint, BEST) if Path(checkpoint).is_dir() else Path(checkpoint)
+    if not (path := Path(checkpoint)).is_dir():
+        return path
+    if (path / BEST).exists():
+        return path / BEST
+    if below := checkpoints_below(path):
+        raise InputError(
+            "it has no checkpoint of its own, but one for each fold or run in it; "
+            f"name one, such as {below[0].parent}",
+            path,
+        )
+    raise InputError(
+        f"it holds no {BEST}; name a .ckpt file, or the folder of a run that has finished", path
+    )
+
+
+def checkpoints_below(folder: Path) -> list[Path]:
+    """List the checkpoints of a run's folds, or of a sweep's runs and their folds."""
+    return sorted([*folder.glob(f"*/{BEST}"), *folder.glob(f"*/*/{BEST}")])

@@ -18,7 +18,7 @@ from fer3dnet.scans.headers import binary_values
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.texture import frame_colours, picture_faults, pictures_named
 
-FOLDER_CAMERA = "intrinsics"
+_FOLDER_CAMERAS = ("intrinsics", "camera_intrinsic", "intrinsic")  # The last two are Open3D's.
 _COLOUR_WORDS = ("color", "colour", "rgb")
 _DEPTH_WORD = re.compile("depth", re.IGNORECASE)
 _LEAST_CLOUD = 1000  # A shorter list of points that lies in a folder is likely to be landmarks.
@@ -66,11 +66,18 @@ def is_scan_npy(path: Path) -> bool:
 
 
 def camera_file(image: Path) -> Path | None:
-    """Find the image's own NAME.json if that describes a camera, or else its folder's camera."""
+    """Find the image's own NAME.json if that describes a camera, or else its folder's camera.
+
+    That of a folder named for depth may lie above it, beside its colour twin.
+    """
     own = _json_beside(image, split_name(image)[0])
     if own and b"intrinsic_matrix" in read_start(own, _HEADER_BYTES):
         return own
-    return _json_beside(image, FOLDER_CAMERA, FOLDER_CAMERA.title(), FOLDER_CAMERA.upper())
+    stems = [case(stem) for stem in _FOLDER_CAMERAS for case in (str, str.title, str.upper)]
+    if not (camera := _json_beside(image, *stems)):
+        folder = image.absolute().parent
+        camera = _json_beside(folder, *stems) if _DEPTH_WORD.search(folder.name) else None
+    return camera
 
 
 def colour_file(frame: Path) -> Path | None:
@@ -97,7 +104,7 @@ def _json_beside(image: Path, *stems: str) -> Path | None:
 
 def _frame(points: Array, path: Path, texture: bool) -> Scan:
     picture = colour_file(path) if texture else None
-    return Scan(points, colours=frame_colours(picture, *points.shape[:2]) if picture else None)
+    return Scan(points, colours=frame_colours(picture, *points.shape[:2]))
 
 
 def _unprojected(depth: Array, path: Path) -> Floats:
@@ -105,7 +112,7 @@ def _unprojected(depth: Array, path: Path) -> Floats:
     if not (camera := camera_file(path)):
         raise InputError(
             f"a depth image needs its camera's intrinsics, as {split_name(path)[0]}.json or "
-            f"{FOLDER_CAMERA}.json beside it, with Open3D's width, height and intrinsic_matrix"
+            "intrinsics.json beside it, with Open3D's width, height and intrinsic_matrix"
         )
     rows, cols = depth.shape
     try:

@@ -26,7 +26,8 @@ def parse_abs(text: bytes, picture: Path | None = None) -> Scan:
         )
     grid = numbers.reshape(4, rows, cols)[:, ::-1]
     valid = grid[0] == 1
-    colours = frame_colours(picture, rows, cols)[::-1][valid] if picture else None
+    image = frame_colours(picture, rows, cols)
+    colours = None if image is None else image[::-1][valid]
     return Scan(grid[1:, valid].T, grid_triangles(valid), colours=colours)
 
 

@@ -1,7 +1,8 @@
 """Reading any supported file by its name."""
 
+import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -25,15 +26,18 @@ from fer3dnet.scans.obj import parse_obj
 from fer3dnet.scans.off import parse_off
 from fer3dnet.scans.pcd import parse_pcd
 from fer3dnet.scans.ply import parse_ply
+from fer3dnet.scans.results import origin
 from fer3dnet.scans.scan import Scan
 from fer3dnet.scans.stl import parse_stl
 from fer3dnet.scans.tables import is_point_table, parse_points
-from fer3dnet.scans.texture import Patch, companion, pictures_named, read_picture
+from fer3dnet.scans.texture import Patch, companion, pictures_named, read_picture, udim_tiles
 from fer3dnet.scans.vrml import parse_vrml
 from fer3dnet.scans.vtk import parse_vtk
 from fer3dnet.scans.vtp import parse_vtp
 
 Parsed = TypeVar("Parsed")
+
+log = logging.getLogger(__name__)
 
 
 def _scan_formats(path: Path, texture: bool) -> dict[str, Callable[[bytes], Scan]]:
@@ -66,6 +70,14 @@ def _scan_formats(path: Path, texture: bool) -> dict[str, Callable[[bytes], Scan
 
 
 SCAN_SUFFIXES = tuple(_scan_formats(Path(), texture=False))
+UNREAD_SUFFIXES = (
+    ".3dm", ".3ds", ".3mf", ".abc", ".amf", ".bag", ".blend", ".dae", ".drc", ".e57", ".fbx",
+    ".iges", ".igs", ".ksplat", ".las", ".laz", ".ptx", ".splat", ".spz", ".step", ".stp", ".tsb",
+    ".usd", ".usda", ".usdc", ".usdz", ".vrml", ".vtu", ".wrz", ".x3d", ".xyzn", ".xyzrgb",
+)  # fmt: skip
+_CONVERT = "convert scans to PLY, OBJ or glTF"
+_RESULTS = {"register": "written by register", "render": "written by render"}
+_MOST_NAMED = 10
 # Many files with these suffixes are not scans, so a search looks inside them.
 _SCAN_TESTS: Mapping[str, Callable[[Path], bool]] = {
     ".png": is_depth_png,
@@ -140,19 +152,44 @@ def source_files(path: Path) -> list[Path]:
     return [path, camera] if camera else [path]
 
 
-def find_scans(paths: Iterable[Path]) -> list[Path]:
+def find_scans(paths: Sequence[Path]) -> list[Path]:
     """Replace each folder by the scans at any depth in it. Other paths stay as they are."""
-    found: list[Path] = []
+    found: dict[Path, str] = {}
     for path in paths:
         with blaming(path):
-            inside = list(filter(is_scan, files_under(path))) if path.is_dir() else [path]
-            if not inside:
+            if not (inside := candidates(path) if path.is_dir() else {path: ""}):
                 raise InputError(
                     f"it holds no scans ({', '.join(SCAN_SUFFIXES)}; a depth image counts only "
                     "with its camera's intrinsics)"
                 )
-        found += inside
-    return list(dict.fromkeys(found))
+        found |= {file: why for file, why in inside.items() if found.get(file) != ""}
+    if not (scans := sifted(found)[0]):
+        raise InputError(f"it holds no scan in a format that is read; {_CONVERT}", paths[0])
+    return scans
+
+
+def candidates(folder: Path) -> dict[Path, str]:
+    """Map each file in a folder that looks like a scan to the reason to pass it over, if any."""
+    found = {}
+    for file in files_under(folder):
+        if (suffix := split_name(file)[1]) in UNREAD_SUFFIXES:
+            found[file] = f"in the format {suffix}, which is not read"
+        elif is_scan(file):
+            command = origin(file).command if suffix in (".ply", ".npy") else ""
+            found[file] = _RESULTS.get(command, "")
+    return found
+
+
+def sifted(found: Mapping[Path, str]) -> tuple[list[Path], list[str]]:
+    """Return the `candidates` to use, and the reason for each of the others, which are logged."""
+    # Where there is nothing else, registered meshes are what the user meant.
+    usable = "" if "" in found.values() else _RESULTS["register"]
+    reasons = [why for why in found.values() if why != usable]
+    for reason in dict.fromkeys(reasons):
+        files = [str(file) for file, why in found.items() if why == reason]
+        named = ", ".join(files[:_MOST_NAMED]) + ", ..." * (len(files) > _MOST_NAMED)
+        log.warning("Passed over %d %s: %s", len(files), reason, named)
+    return [file for file, why in found.items() if why == usable], reasons
 
 
 def landmark_files(scans: Sequence[Path]) -> dict[Path, Path]:
@@ -173,12 +210,14 @@ def landmark_files(scans: Sequence[Path]) -> dict[Path, Path]:
 
 def _with_pictures(patches: Sequence[Patch], path: Path) -> tuple[Patch, ...]:
     """Read each named picture, or else one named after the scan. Without either, drop the patch."""
+    patches = [tile for patch in patches for tile in udim_tiles(patch, path)]
 
     @cache
     def picture(name: str) -> Array | None:
         renamed = [split_name(path)[0] + Path(name).suffix] if len(patches) == 1 else []
-        found = (companion(path, each) for each in (name, *renamed))
-        return next((read_picture(each) for each in found if each and each != path), None)
+        found = filter(None, (companion(path, each) for each in (name, *renamed)))
+        usable = (each for each in found if each != path and not origin(each).command)
+        return next(map(read_picture, usable), None)
 
     pictures = [picture(p.picture) if isinstance(p.picture, str) else p.picture for p in patches]
     pairs = zip(patches, pictures, strict=True)
@@ -189,7 +228,9 @@ def _parse(path: Path, formats: Mapping[str, Callable[[bytes], Parsed]]) -> Pars
     with blaming(path):
         if read_start(path, len(_DRACO)) == _DRACO:
             raise InputError("it has Draco compression; decode it to PLY or OBJ")
-        if (suffix := split_name(path)[1]) not in formats:
+        if (suffix := split_name(path)[1]) in UNREAD_SUFFIXES:
+            raise InputError(f"the format {suffix} is not read; {_CONVERT}")
+        if suffix not in formats:
             raise InputError(f"its name does not end in one of {', '.join(formats)}")
         with np.errstate(all="ignore"):  # The scan itself leaves out what is not finite.
             return formats[suffix](read_content(path))

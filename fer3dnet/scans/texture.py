@@ -1,10 +1,12 @@
 """The pictures that colour a scan."""
 
+import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
@@ -14,14 +16,19 @@ from PIL import Image
 from fer3dnet.core.arrays import Array, Floats, Indices
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.mesh import fan_triangles
+from fer3dnet.scans.results import origin
 
 MAX_PIXELS = 8192**2
 KEPT_SIDE = 2048  # A face needs no more, and finer detail would only alias.
 MAX_FOLDERS = 8
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".tga", ".tif", ".tiff", ".webp")
-_ASPECT_TOLERANCE = 0.01  # As between 848 x 480 and 1920 x 1080, which cameras pair.
+# Deep pictures do not say how many of their bits are used, so the brightest value must.
+_WHITES = (255, 1023, 4095, 65535)
+_UDIM = re.compile(r"<UDIM>|(?<!\d)1001(?=\D*$)", re.IGNORECASE)
 # Pillow hands some other formats to outside programs.
 _FORMATS = ("BMP", "JPEG", "MPO", "PNG", "PPM", "TGA", "TIFF", "WEBP")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +59,22 @@ def fanned_uv(points: Floats, corners: Indices) -> Floats:
     return points[triangles] * [1, -1] + [0, 1]
 
 
+def udim_tiles(patch: Patch, scan: Path) -> list[Patch]:
+    """Split a patch whose picture is a set of UDIM tiles, numbered 1001 + u + 10 v."""
+    if not isinstance(name := patch.picture, str) or not (found := [*_UDIM.finditer(name)]):
+        return [patch]
+    before, after = name[: found[-1].start()], name[found[-1].end() :]
+    u, v = np.floor(np.nan_to_num(patch.uv.mean(1)) * [1, -1] + [0, 1]).clip(0, [9, 99]).T
+    numbers = (1001 + u + 10 * v).astype(int)
+    tiles = {number: f"{before}{number}{after}" for number in np.unique(numbers).tolist()}
+    if not any(companion(scan, tile) for tile in tiles.values() if tile != name):
+        return [patch]  # The number is only part of its name, and the picture repeats.
+    return [
+        Patch(patch.triangles[numbers == number], patch.uv[numbers == number], tile)
+        for number, tile in tiles.items()
+    ]
+
+
 def companion(scan: Path, name: str) -> Path | None:
     """Find a file that a scan names, in any letter case, but never outside the scan's folder.
 
@@ -76,22 +99,33 @@ def _child(folder: Path, name: str) -> Path:
 
 
 def pictures_named(stems: Iterable[Path]) -> Iterator[Path]:
-    """Yield the files that are one of `stems` with a picture's suffix, in either letter case."""
+    """Yield the pictures that have one of the `stems`, but for those that a command drew."""
     suffixes = (*PICTURE_SUFFIXES, *map(str.upper, PICTURE_SUFFIXES))
     names = (f"{stem}{suffix}" for stem in stems for suffix in suffixes)
-    return map(Path, filter(os.path.isfile, names))
+    return (file for file in map(Path, filter(os.path.isfile, names)) if not origin(file).command)
 
 
-def frame_colours(path: Path, rows: int, cols: int) -> Array:
-    """Read a picture with a pixel for each point of a grid, resizing one of the same shape."""
+def frame_colours(path: Path | None, rows: int, cols: int) -> Array | None:
+    """Read a grid's colour image, if it has one that is aligned, with a pixel for each point."""
+    if not path:
+        return None
     try:
-        picture = read_picture(path)
-        height, width, _ = picture.shape
-        if abs(width * rows / (height * cols) - 1) > _ASPECT_TOLERANCE:
-            raise InputError(f"it has not the shape of the scan's {cols} x {rows} pixels", path)
+        with blaming(path), path.open("rb") as file, picture_faults():
+            if (size := Image.open(file).size) == (cols, rows):
+                return np.array(_as_rgb(file))
     except InputError as error:  # Batches list their failures by scan.
         raise InputError(f"its colour image {error}") from None
-    return np.asarray(Image.fromarray(picture).resize((cols, rows), Image.Resampling.BILINEAR))
+    _warn_unaligned(path.absolute().parent, size, (cols, rows))
+    return None
+
+
+@cache  # Once for a recording, not for each frame.
+def _warn_unaligned(folder: Path, colour: tuple[int, int], depth: tuple[int, int]) -> None:
+    log.warning(
+        "%s: colour images of %d x %d pixels are not aligned to depths of %d x %d, and give no "
+        "colour. Save them aligned, as the camera's software can",
+        folder, *colour, *depth,
+    )  # fmt: skip
 
 
 def read_picture(path: Path) -> Array:
@@ -103,7 +137,8 @@ def read_picture(path: Path) -> Array:
 def decode_picture(file: BinaryIO) -> Array:
     """Decode a picture to (rows, cols, 3) 8-bit RGB."""
     with picture_faults():
-        return _as_rgb(Image.open(file))
+        picture = _as_rgb(file)
+        return np.array(picture.reduce(-(-max(picture.size) // KEPT_SIDE)))
 
 
 @contextmanager
@@ -117,11 +152,29 @@ def picture_faults() -> Iterator[None]:
         raise InputError("it is cut short, too large or not a picture") from None
 
 
-def _as_rgb(picture: Image.Image) -> Array:
+def _as_rgb(file: BinaryIO) -> Image.Image:
+    picture = Image.open(file)
     if picture.format not in _FORMATS:
         raise InputError(f"a texture must be one of {', '.join(_FORMATS)}, not {picture.format}")
     if picture.width * picture.height > MAX_PIXELS:
         raise InputError(f"the texture has over {MAX_PIXELS:,} pixels")
-    if picture.mode.startswith("I"):  # Pillow would clip 16 bits, not scale them.
-        picture = Image.fromarray((np.asarray(picture) // 256).astype(np.uint8))
-    return np.array(picture.convert("RGB").reduce(-(-max(picture.size) // KEPT_SIDE)))
+    if picture.mode[0] in "IF":  # Pillow would clip these values, not scale them.
+        return _eight_bits(np.asarray(picture)).convert("RGB")
+    if ";16" in str(picture.tile) and picture.format in ("PNG", "TIFF"):
+        import cv2  # Pillow keeps only the upper byte, of which 12 bits leave next to nothing.
+
+        file.seek(0)
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+        if (bgr := cv2.imdecode(np.frombuffer(file.read(), np.uint8), flags)) is not None:
+            return _eight_bits(bgr[..., ::-1])
+    return picture.convert("RGB")
+
+
+def _eight_bits(values: Array) -> Image.Image:
+    levels = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0)
+    white = next((white for white in _WHITES if levels.max() <= white), levels.max())
+    # Fractions may have highlights above 1, so most of them decide.
+    if values.dtype.kind == "f" and 2 * (levels > 1).sum() <= (levels > 0).sum():
+        white = 1
+    levels *= 255 / white
+    return Image.fromarray(levels.clip(0, 255, out=levels).round(out=levels).astype(np.uint8))

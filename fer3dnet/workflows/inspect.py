@@ -11,7 +11,7 @@ from fer3dnet.align.register import register
 from fer3dnet.align.registered import VERTICES
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.errors import InputError, attempt, blaming
-from fer3dnet.core.files import check_output, write_bytes
+from fer3dnet.core.files import atomic, check_output, write_bytes
 from fer3dnet.datasets import BU3DFE, BU4DFE, Bosphorus, Dataset, Folder, Manifest
 from fer3dnet.datasets.records import Index, Record
 from fer3dnet.datasets.registrar import Registrar, prepare_each
@@ -19,6 +19,8 @@ from fer3dnet.headmodel.template import build_template
 from fer3dnet.reports.inspection import fit_picture, scan_picture
 from fer3dnet.reports.pages import write_page
 from fer3dnet.scans.read import landmark_files, read_scan, split_name
+from fer3dnet.scans.results import noted, origin_facts
+from fer3dnet.workflows.batch import is_result
 
 DATASET_VERTICES = 4000
 PICTURED_FITS = 24
@@ -32,8 +34,9 @@ def inspect(
     """Write a picture of a scan, or a page about a folder or manifest."""
     is_dataset = path.is_dir() or path.suffix.lower() in (".csv", ".tsv")
     suffix = ".html" if is_dataset else ".png"
+    owner = None if out else path  # Namesakes share a default name, which the user did not choose.
     out = out or Path(f"{split_name(path.absolute())[0]}.inspect{suffix}")
-    check_output(out, suffix)
+    check_output(out, lambda file: is_result(file, "inspect", owner), suffix)
     if is_dataset:
         _inspect_dataset(path, out, subject_pattern, Cache(cache_dir))
     else:
@@ -44,7 +47,8 @@ def _inspect_scan(path: Path, out: Path) -> None:
     marks = landmark_files([path]).get(path)
     surface = register(read_scan(path, marks), guided=True)
     source = f"guided by {marks.suffix}" if marks else "found automatically"
-    write_bytes(out, scan_picture(surface, build_template(VERTICES), source))
+    picture = scan_picture(surface, build_template(VERTICES), source)
+    write_bytes(out, noted(picture, origin_facts("inspect", path, out)))
     log.info("Wrote %s", out)
     with blaming(path):
         check_fit(surface)
@@ -87,16 +91,18 @@ def _inspect_dataset(path: Path, out: Path, subject_pattern: str | None, cache: 
         counts[record.subject or "unnamed"][record.label] += 1
         if not isinstance(content := attempt(record.digest, cache), InputError):
             by_content[content].append(record.path)
-    write_page(
-        out,
-        "dataset.html",
-        name=path.absolute().name,
-        kind=kind,
-        index=index,
-        failures=list(registered.errors.values()),
-        duplicates=[files for files in by_content.values() if len(files) > 1],
-        fits=fits,
-        classes=index.classes,
-        counts={"all": sum(counts.values(), Counter()), **dict(sorted(counts.items()))},
-    )
+    with atomic(out) as page:
+        write_page(
+            page,
+            "dataset.html",
+            name=path.absolute().name,
+            kind=kind,
+            index=index,
+            failures=list(registered.errors.values()),
+            duplicates=[files for files in by_content.values() if len(files) > 1],
+            fits=fits,
+            classes=index.classes,
+            counts={"all": sum(counts.values(), Counter()), **dict(sorted(counts.items()))},
+        )
+        page.write_bytes(noted(page.read_bytes(), origin_facts("inspect", path, out)))
     log.info("Wrote %s", out)

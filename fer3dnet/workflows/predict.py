@@ -1,13 +1,25 @@
 """`fer3dnet predict`."""
 
 import logging
+import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from fer3dnet.core.errors import InputError, raise_any
-from fer3dnet.core.files import check_output, csv_text, write_csv
-from fer3dnet.inference.loading import BUILTIN, load_model
-from fer3dnet.scans.read import find_scans, is_scan
+from fer3dnet.core.files import (
+    check_output,
+    csv_text,
+    files_under,
+    starts_with,
+    text_bytes,
+    write_csv,
+)
+from fer3dnet.inference.loading import BUILTIN, checkpoints_below, load_model
+from fer3dnet.scans.read import SCAN_SUFFIXES, UNREAD_SUFFIXES, find_scans, is_scan, split_name
+
+# With a column of subjects added, the table has become someone's manifest.
+_OWN_HEADER = rb"file,emotion,((?!(?i:subject),)[^,\r\n]+,){2,}error(,quality)?(,reference)?[\r\n]"
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +29,7 @@ def predict(paths: list[Path], out: Path | None, neutral: Path | None, trust: li
 
     The first of the `paths` may be a checkpoint. Without one, the built-in recogniser answers.
     """
-    check_output(out, ".csv")
+    check_output(out, partial(starts_with, _OWN_HEADER), ".csv")
     checkpoint, *scans = paths if _is_checkpoint(paths) else [Path(BUILTIN), *paths]
     if not scans:
         raise InputError("give the scans to recognise after the checkpoint", checkpoint)
@@ -39,8 +51,9 @@ def predict(paths: list[Path], out: Path | None, neutral: Path | None, trust: li
         write_csv(out, rows)
         counts = Counter(prediction.emotion or "refused" for prediction in predictions)
         log.info("Wrote %s: %s", out, ", ".join(f"{n} {name}" for name, n in counts.most_common()))
-    else:
-        print(csv_text(rows), end="")
+    else:  # As text, Windows would double its line ends and change its encoding.
+        sys.stdout.buffer.write(text_bytes(csv_text(rows)))
+        sys.stdout.flush()
     refused = [InputError(p.error, f) for f, p in zip(files, predictions, strict=True) if p.error]
     raise_any(refused, len(files))
 
@@ -49,7 +62,7 @@ def _is_checkpoint(paths: list[Path]) -> bool:
     """Take a doubtful first path for one, as an error is better than another network's answer."""
     first = paths[0]
     if first.is_dir():
-        return any(any(first.glob(pattern)) for pattern in ("*.ckpt", "run.json"))
-    return (
-        str(first) == BUILTIN or first.suffix == ".ckpt" or (len(paths) > 1 and not is_scan(first))
-    )
+        is_sweep = checkpoints_below(first) and not any(map(is_scan, files_under(first)))
+        return bool(is_sweep) or any(any(first.glob(name)) for name in ("*.ckpt", "run.json"))
+    is_doubtful = len(paths) > 1 and split_name(first)[1] not in SCAN_SUFFIXES + UNREAD_SUFFIXES
+    return str(first) == BUILTIN or first.suffix == ".ckpt" or is_doubtful

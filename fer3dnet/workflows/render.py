@@ -9,14 +9,15 @@ from fer3dnet.align.colour import frontal_colour
 from fer3dnet.align.landmark_net import LandmarkNet
 from fer3dnet.align.register import register
 from fer3dnet.core.errors import InputError
-from fer3dnet.core.files import npy_bytes, write_bytes
+from fer3dnet.core.files import npy_bytes
 from fer3dnet.core.parts import build, config_of
 from fer3dnet.datasets.registrar import as_cached
 from fer3dnet.encoders import Encoder, FrontalImages
 from fer3dnet.inference.loading import load_network
 from fer3dnet.raster.png import channels_png
-from fer3dnet.scans.read import find_scans, read_scan
-from fer3dnet.workflows.batch import distinct_names, write_each
+from fer3dnet.scans.read import find_scans, read_scan, split_name
+from fer3dnet.scans.results import noted
+from fer3dnet.workflows.batch import write_each
 
 PAPER_SIZE = 224
 
@@ -36,22 +37,17 @@ def render(
         raise InputError(
             "its network's input is no picture of three channels, as --rgb needs", checkpoint
         )
-    pictures = {
-        file: out / f"{stem}.channels{mark}.png"
-        for file, (stem, mark) in distinct_names(find_scans(paths)).items()
-    }
+    pictures = {file: out / f"{split_name(file)[0]}.channels.png" for file in find_scans(paths)}
+    has_array = not is_picture or encoder.uses_reference
 
-    def draw(file: Path) -> None:
+    def draw(file: Path, origin: dict[str, str]) -> list[bytes]:
         scan = read_scan(file, texture=encoder.uses_colour)
         face = as_cached(register(scan, landmark_net))
         encoded = encoder.encode(replace(face, colour=frontal_colour(scan, face)))
-        write_bytes(
-            pictures[file], channels_png(np.array([*encoder.preview(encoded).values()]), rgb)
-        )
-        if not is_picture or encoder.uses_reference:
-            write_bytes(pictures[file].with_suffix(".npy"), npy_bytes(encoder.model_input(encoded)))
+        picture = noted(channels_png(np.array([*encoder.preview(encoded).values()]), rgb), origin)
+        return [picture, npy_bytes(encoder.model_input(encoded))] if has_array else [picture]
 
-    write_each(draw, list(pictures), "pictures", out)
+    write_each("render", draw, pictures, [".png", ".npy"] if has_array else [".png"], out)
 
 
 def _encoder(

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fer3dnet.align.landmark_net import LandmarkNet, load_landmark_net
-from fer3dnet.align.layers import save_weights
+from fer3dnet.align.landmark_net import SHIPPED_WEIGHTS, LandmarkNet, load_landmark_net
+from fer3dnet.align.layers import read_weights, save_weights
 from fer3dnet.align.register import register
 from fer3dnet.align.surface import Surface
 from fer3dnet.core.arrays import Floats
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def train_landmarks(out: Path, folders: list[Path], steps: int, seed: int) -> None:
     """Train from scratch on the embedded head models, or adapt the shipped network to `folders`."""
-    check_output(out, ".npz")
+    check_output(out, _is_landmark_net, ".npz")
     torch.manual_seed(seed)
     network, draw = LandmarkNet(), _mixed_with_scans(folders) if folders else simulated_example
     if folders:
@@ -39,6 +39,12 @@ def train_landmarks(out: Path, folders: list[Path], steps: int, seed: int) -> No
     error = fit_network(network, landmark_loss, examples, steps, 1e-3 if folders else 3e-3, seed)
     save_weights(network, out)
     log.info("Wrote %s. Its mean error on its own examples is %.1f mm.", out, error)
+
+
+def _is_landmark_net(file: Path) -> bool:
+    stored = attempt(read_weights, file)
+    is_ours = not isinstance(stored, InputError) and "heat.1.weight" in stored[1]
+    return is_ours and not file.samefile(SHIPPED_WEIGHTS)
 
 
 def _mixed_with_scans(folders: list[Path]) -> Callable[[np.random.Generator], Example]:

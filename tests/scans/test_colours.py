@@ -8,6 +8,7 @@ import trimesh
 from PIL import Image
 
 from fer3dnet import InputError, Scan, read_scan
+from fer3dnet.core.progress import show_progress
 from fer3dnet.scans.read import find_scans, with_texture
 
 POINTS = np.array([[1, 1, 5], [2, 1, 5], [2, 2, 6], [1, 2, 5.5]])
@@ -38,6 +39,8 @@ TEXTS = {
     "bytes.obj": rows(POINTS, RGB, start="v ") + "f -4 -3 -2\n",
     "alpha.off": "COFF\n4 0 0\n" + rows(POINTS, RGB, INTENSITY),
     "normals.off": "CNOFF\n4 0 0\n" + rows(POINTS, NORMALS, RGB / 255),
+    "meshlab.off": "NCOFF\n4 0 0\n" + rows(POINTS, RGB, INTENSITY, NORMALS),
+    "meshlab mapped.off": "CSTOFF\n4 0 0\n" + rows(POINTS, RGB, INTENSITY, NORMALS[:, 1:]),
     "float.pcd": pcd("rgb", "F", "ascii") + rows(POINTS, PACKED.view("f4")[:, None]),
     "opaque.pcd": pcd("rgb", "F", "ascii") + rows(POINTS, PACKED[:, None] + 0xFF000000),
     "whole.pcd": pcd("rgba", "U", "ascii") + rows(POINTS, PACKED[:, None] + 0xFF000000),
@@ -68,10 +71,25 @@ def test_colours_are_read_from_text_on_any_scale(name):
     assert_coloured(name)
 
 
-@pytest.mark.parametrize("name", ["a.ply", "a.obj", "a.glb"])
+@pytest.mark.parametrize("name", ["a.ply", "a.obj"])
 def test_colours_are_read_as_another_library_writes_them(name):
     trimesh.Trimesh(POINTS, FACES, vertex_colors=RGB, process=False).export(name)
     assert_coloured(name)
+
+
+def test_gltfs_linear_colours_become_srgb():
+    linear = np.array([[0, 255, 55], [128, 1, 13], [0, 0, 0], [255, 255, 255]], np.uint8)
+    trimesh.Trimesh(POINTS, FACES, vertex_colors=linear, process=False).export("a.glb")
+    srgb = (255 * read_scan("a.glb", texture=True).colours).round()
+    assert srgb.tolist() == [[0, 255, 128], [188, 13, 64], [0, 0, 0], [255, 255, 255]]
+
+
+def test_transparent_splats_are_left_out_but_other_faint_points_stay():
+    body = rows(POINTS, [[4], [-6], [0], [2]], np.ones((4, 2)))
+    Path("splats.ply").write_text(ply("opacity scale_0 rot_0", body))
+    assert read_scan("splats.ply").vertices.tolist() == POINTS[[0, 2, 3]].tolist()
+    Path("cloud.ply").write_text(ply("opacity a b", body))
+    assert read_scan("cloud.ply").vertices.tolist() == POINTS.tolist()
 
 
 def test_binary_pcd_colours_survive_posing_as_nan():
@@ -138,16 +156,28 @@ def test_a_depth_frame_takes_its_colour_image_which_a_search_passes_over(depth, 
     assert find_scans([Path()]) == [Path(depth)]
 
 
-def test_a_colour_image_is_resized_but_never_stretched():
-    save_frame("a.png")
-    save("a.rgb.png", np.repeat([[0] * 4 + [200 * 256] * 4], 8, 0).astype(np.uint16))
-    assert read_scan("a.png", texture=True).colours[:, 0] * 255 == pytest.approx(
-        [0, 0, 200], abs=30
-    )
-    assert find_scans([Path()]) == [Path("a.png")]
-    save("a.rgb.png", np.zeros((9, 16, 3), np.uint8))
-    with pytest.raises(InputError, match=r"a.png: its colour image .*a.rgb.png: .* 2 x 2 pixels"):
-        read_scan("a.png", texture=True)
+@pytest.mark.parametrize("camera", ["camera_intrinsic.json", "intrinsic.json"])
+def test_open3ds_recordings_keep_their_camera_above_depth_and_color(camera, monkeypatch):
+    save_frame("depth/000000.png")
+    Path("depth/intrinsics.json").rename(camera)
+    save("color/000000.png", RGB.reshape(2, 2, 3))
+    save("other/000000.png", np.ones((2, 2), np.uint16))
+    scan = read_scan("depth/000000.png", texture=True)
+    assert scan.vertices == pytest.approx(np.array([[-1, -1, 500], [-1.002, 0, 501], [0, 0, 502]]))
+    assert scan.colours == pytest.approx(RGB[[0, 2, 3]] / 255)
+    assert find_scans([Path()]) == [Path("depth/000000.png")]
+    monkeypatch.chdir("depth")
+    assert read_scan("000000.png", texture=True).has_colour
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (9, 16)])
+def test_a_colour_image_of_another_size_is_not_aligned_and_gives_no_colour(shape, capsys):
+    show_progress()
+    for name in "ab":
+        save_frame(f"{name}.png")
+        save(f"{name}.rgb.png", np.random.default_rng(0).integers(256, size=shape, dtype="u1"))
+        assert not read_scan(f"{name}.png", texture=True).has_colour
+    assert capsys.readouterr().err.count("not aligned to depths of 2 x 2") == 1
 
 
 def test_frgcs_picture_has_the_next_number():

@@ -139,3 +139,12 @@ def test_real_vtk_and_pcd_files(real_data):
     assert len(frame.vertices) == 242_749
     columns = 525 * frame.vertices[:, 0] / frame.vertices[:, 2]  # A Kinect's focal length.
     assert np.allclose(np.ptp(columns[frame.triangles], axis=1), 1, atol=0.01)
+
+
+def test_an_off_polygon_may_run_over_several_lines_but_takes_no_others_corners():
+    start = "OFF\n4 3 0\n0 0 0\n1 0 0\n1 1 0\n0 1 0\n3 0 1 3 255 0 0\n"
+    Path("a.off").write_text(f"{start}4 0\n1\n2 3\n3\n3 2 1\n")
+    assert read_scan("a.off").triangles.tolist() == [[0, 1, 3], [0, 1, 2], [0, 2, 3], [3, 2, 1]]
+    Path("a.off").write_text(f"{start}4 0 1 2\n3 3 2 1\n3 0 1 2\n")
+    with pytest.raises(InputError, match="line 8 has fewer corners"):
+        read_scan("a.off")

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import trimesh
@@ -13,6 +14,7 @@ from fer3dnet.baseline.photograph import frontal_photograph
 from fer3dnet.core.mesh import transformed
 from fer3dnet.scans.bnt import format_bnt
 from fer3dnet.scans.vrml import format_vrml
+from tests.scans.samples import POINTS, Gltf
 
 SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nvt 1 0 0\nvt 1 1\nvt 0 1\n"
 
@@ -96,6 +98,70 @@ def test_each_material_colours_its_own_polygons():
     assert found[10].uv.tolist() == [[[0, 0], [1, 0], [1, 1]]]
 
 
+def textured(picture, faces="f 1/1 2/2 3/3\n"):
+    Path("m.obj").write_text(f"mtllib m.mtl\n{SQUARE}{faces}")
+    Path("m.mtl").write_text(f"newmtl a\nmap_Kd {picture}\n")
+    return read_scan("m.obj", texture=True).texture
+
+
+@pytest.mark.parametrize("options", ["-imfchan r", "-clamp on -type sphere -o 0 0 -imfchan l"])
+def test_a_pictures_name_may_follow_options_that_take_words(options):
+    Image.new("L", (1, 1), 10).save("r a.png")
+    assert textured(f"{options} r a.png")[0].picture.tolist() == [[[10] * 3]]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "white", "channels"),
+    [
+        ("a.tif", "f4", 1, 1),
+        ("a.tif", "f4", 255, 1),
+        ("a.png", "u2", 4095, 1),
+        ("a.png", "u2", 4095, 3),
+        ("a.tif", "u2", 4095, 3),
+        ("a.png", "u2", 65535, 3),
+    ],
+)
+def test_deep_pictures_keep_their_brightness(name, kind, white, channels):
+    levels = np.array([[[200, 120, 90], [10, 30, 250]]])[..., :channels]
+    cv2.imwrite(name, (levels[..., ::-1] * (white / 255)).astype(kind))
+    assert (textured(name)[0].picture == levels).all()
+
+
+def test_a_highlight_or_a_gap_does_not_darken_a_picture_of_fractions():
+    Image.fromarray(np.array([[0.2, 0.4, 7, np.nan]], "f4")).save("a.tif")
+    assert textured("a.tif")[0].picture[0, :, 0].tolist() == [51, 102, 255, 0]
+
+
+@pytest.mark.parametrize("name", ["skin_1001.png", "skin_<UDIM>.png"])
+def test_each_udim_tile_colours_the_polygons_that_lie_in_it(name):
+    faces = "vt 1.5 .5\nvt .5 1.5\nvt 2.5 .5\nf 1/1 2/2 3/3\n"
+    faces += "".join(f"f 1/{n} 2/{n} 3/{n}\n" for n in (5, 6, 7))
+
+    def shown():
+        return {p.picture[0, 0, 0]: p.triangles.tolist() for p in textured(name, faces)}
+
+    Image.new("L", (1, 1), 1).save("skin_1001.png")
+    assert shown() == {1: [0] if "UDIM" in name else [0, 1, 2, 3]}
+    for number in (2, 11):
+        Image.new("L", (1, 1), number).save(f"skin_{1000 + number}.png")
+    assert shown() == {1: [0], 2: [1], 11: [2]}
+
+
+def test_gltfs_texture_transform_scales_then_turns_then_shifts():
+    file, corners = Gltf(), np.resize([[0, 0], [1, 0], [0, 1]], (len(POINTS), 2))
+    moved = {"offset": [0, 1], "rotation": np.pi / 2, "scale": [0.5, 0.25], "texCoord": 1}
+    colour = {"index": 0, "extensions": {"KHR_texture_transform": moved}}
+    file.json["materials"] = [{"pbrMetallicRoughness": {"baseColorTexture": colour}}]
+    file.json |= {"textures": [{"source": 0}], "images": [{"uri": "a.png"}]}
+    attributes = file.primitives[0]["attributes"]
+    attributes |= {f"TEXCOORD_{n}": file.accessor(n * corners, "<f4") for n in (0, 1)}
+    file.mesh["primitives"] = [{"attributes": attributes, "material": 0}]
+    Path("a.gltf").write_bytes(file.text())
+    Image.new("L", (1, 1)).save("a.png")
+    (patch,) = read_scan("a.gltf", texture=True).texture
+    assert patch.uv[0] == pytest.approx(np.array([[0, 1], [0, 0.5], [0.25, 1]]))
+
+
 def test_a_picture_outside_the_scans_folder_is_never_read():
     Image.new("L", (1, 1)).save("secret.png")
     Path("set").mkdir()
@@ -117,9 +183,7 @@ def test_a_renamed_picture_is_found_and_a_damaged_one_is_named(sets):
 
 
 def test_a_texture_index_past_the_end_is_refused():
-    Path("m.obj").write_text(f"mtllib m.mtl\n{SQUARE}f 1/1 2/2 3/9\n")
-    Path("m.mtl").write_text("newmtl a\nmap_Kd a.png\n")
     with pytest.raises(
         InputError, match="m.obj: a polygon refers to a texture point outside the 4"
     ):
-        read_scan("m.obj", texture=True)
+        textured("a.png", "f 1/1 2/2 3/9\n")

@@ -23,7 +23,8 @@ def upgraded_checkpoint(content: Stored) -> Stored:
     content = content | {"fer3dnet": section}
     if network := section.get("baseline", {}).get("network"):
         section["baseline"]["network"] = upgraded_checkpoint(network)
-    return _checkpoint_to_4(content) if section["format_version"] == 3 else content
+    content = _checkpoint_to_4(content) if section["format_version"] == 3 else content
+    return content | {"fer3dnet": _upgraded(content["fer3dnet"], {4: _checkpoint_to_5})}
 
 
 def upgraded_run(state: Stored) -> Stored:
@@ -128,6 +129,11 @@ def _checkpoint_to_4(content: Stored) -> Stored:
         "state_dict": {f"model.{name}": value for name, value in weights.items()},
         "history": [e | {"train/loss": [e["train/loss"]]} for e in content.get("history", [])],
     }
+
+
+def _checkpoint_to_5(section: Stored) -> Stored:
+    """Format 4 had no sketches of geometry among its fingerprints. Its hashes still hold."""
+    return section
 
 
 def _part_to_4(settings: Stored) -> Stored:

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from fer3dnet.core.cache import Cache
-from fer3dnet.core.emotions import NEUTRAL, emotion_named
+from fer3dnet.core.emotions import NEUTRAL
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.parts import part
 from fer3dnet.core.settings import Location
-from fer3dnet.datasets.people import plain_name, spelt_one_way
+from fer3dnet.datasets.people import spelt_one_way
 from fer3dnet.datasets.records import Index, Record
+from fer3dnet.datasets.spelling import class_name, folded
 from fer3dnet.scans.read import landmark_files
 from fer3dnet.simulate.layouts import MARKER
 
@@ -85,11 +86,11 @@ class Dataset:
             wanted = (None, *self.levels)
             index = index.only([r for r in index.records if r.level in wanted], "at other levels")
         if self.only is not None:
-            known = {label.casefold(): label for label in index.classes}
-            asked = [_label(name).casefold() for name in self.only]
+            known = {folded(label): label for label in index.classes}
+            asked = [folded(class_name(name)) for name in self.only]
             if absent := [name for name in asked if name not in known]:
                 raise InputError(f"it has no class {absent[0]}, only {', '.join(index.classes)}")
-            kept = [record for record in index.records if record.label.casefold() in asked]
+            kept = [record for record in index.records if folded(record.label) in asked]
             index = index.only(kept, "of other classes")
         if not self.neutral:
             index = index.only([r for r in index.records if r.label != NEUTRAL], NEUTRAL)
@@ -101,16 +102,12 @@ class Dataset:
         return index.of_complete_subjects() if self.complete_subjects else index
 
 
-def _label(name: object) -> str:
-    return emotion_named(str(name)) or plain_name(str(name))
-
-
 def _tidied(records: list[Record]) -> list[Record]:
     """Spell each label and subject one way, and find the landmark file beside each scan."""
     spellings: dict[str, str] = {}
     labels = {}
     for given in sorted({str(record.label) for record in records}):
-        labels[given] = spellings.setdefault(_label(given).casefold(), _label(given))
+        labels[given] = spellings.setdefault(folded(class_name(given)), class_name(given))
     if taken := sorted(spellings.keys() & {"", *_RESERVED.split()}):
         raise InputError(f"{taken[0]!r} cannot be a class, as tables of results use that name")
     paths = [Path(record.path).absolute() for record in records]

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from pathlib import Path
 
 from fer3dnet.core.errors import InputError
@@ -11,10 +13,18 @@ from fer3dnet.core.parts import part
 from fer3dnet.core.settings import Location
 from fer3dnet.datasets.dataset import Dataset, Entries
 from fer3dnet.datasets.records import Record
+from fer3dnet.datasets.spelling import class_name, folded, plain_name
 
 MAX_MANIFEST_BYTES = 100 * 2**20
-_COLUMNS = ("file", "subject", "emotion", "level", "landmarks")
+_COLUMNS = ("file", "subject", "label", "emotion", "level", "landmarks")
 _TITLE_ROWS = 20
+_DECIMAL = re.compile(r"-?[0-9]+([.,][0-9]+)?([Ee]\+[0-9]{2})?")
+_THOUSANDS = re.compile(r"[0-9]{1,3}([., '][0-9]{3})+")
+_SHORTENED = re.compile(r"[0-9]([.,][0-9]{1,10})?[Ee]\+(0[5-9]|[1-9][0-9]+)")
+
+Rows = Mapping[int, Mapping[str, str]]  # The cells of each line, by column.
+
+log = logging.getLogger(__name__)
 
 
 @part
@@ -28,7 +38,11 @@ class Manifest(Dataset):
     def records(self) -> Entries:
         """Read the rows, whose paths are relative to the manifest."""
         seen: dict[Path, int] = {}
-        for line, row in _rows(self.root):
+        rows = dict(_rows(self.root))
+        _check_numbers(rows, "subject")
+        _check_numbers(rows, "emotion")
+        _check_second_labels(rows)
+        for line, row in rows.items():
             file, level, marks = (
                 _located(self.root, row["file"]),
                 row.get("level"),
@@ -48,6 +62,47 @@ class Manifest(Dataset):
                 int(whole[1]) if level and whole else None,
                 _located(self.root, marks) if marks else None,
             )
+
+
+def _check_numbers(rows: Rows, column: str) -> None:
+    """Refuse names that a spreadsheet may have taken for numbers, if that leaves any doubt."""
+    lines = {row.get(column, ""): line for line, row in rows.items()}
+    meanings: dict[Decimal, str] = {}
+    for name in lines:
+        if _SHORTENED.fullmatch(plain := plain_name(name)):
+            raise InputError(
+                f"line {lines[name]} has {name}, a long number that a spreadsheet has shortened; "
+                "format the column as text, and enter its numbers again in full"
+            )
+        readings = [name.replace(",", ".")] if _DECIMAL.fullmatch(name) else []
+        if _THOUSANDS.fullmatch(spaced := class_name(name)):
+            readings.append(re.sub(r"\D", "", spaced))
+        for other in (meanings.setdefault(Decimal(each), name) for each in readings):
+            if plain_name(other) != plain:
+                raise InputError(
+                    f"lines {lines[other]} and {lines[name]} have {other} and {name}, which may be "
+                    "one number; spell them alike, or if they differ put a letter before one"
+                )
+
+
+def _check_second_labels(rows: Rows) -> None:
+    """Allow a `label` beside `emotion` only if it says the same, in words or as a numeric code."""
+    emotions: dict[str, str] = {}
+    codes: dict[str, str] = {}
+    for line, row in rows.items():
+        label, emotion = (folded(class_name(row.get(name, ""))) for name in ("label", "emotion"))
+        if label not in ("", emotion) and not (
+            _DECIMAL.fullmatch(label)
+            and not _DECIMAL.fullmatch(emotion)
+            and emotions.setdefault(label, emotion) == emotion
+            and codes.setdefault(emotion, label) == label
+        ):
+            raise InputError(
+                f"line {line} has the label {row['label']!r} and the emotion {row['emotion']!r}, "
+                "and only one column can give the classes; rename or delete the other"
+            )
+    if codes:
+        log.info("The classes are named by the column emotion, as label only numbers them")
 
 
 def _located(manifest_path: Path, name: str) -> Path:

@@ -1,6 +1,5 @@
 """Knowing a person again, however their scans are listed."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,12 +10,10 @@ from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError
 from fer3dnet.datasets.names import licensed_subject
 from fer3dnet.datasets.records import Index, Record
+from fer3dnet.datasets.spelling import folded
+from fer3dnet.datasets.spelling import plain_name as plain_name
 
-
-def plain_name(name: str) -> str:
-    """Return one spelling for names that look alike: in NFKC, with plain spaces."""
-    visible = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
-    return " ".join(unicodedata.normalize("NFKC", visible).split())
+_MOST_DIGITS = 10
 
 
 def spelt_one_way(records: Collection[Record]) -> list[Record]:
@@ -28,7 +25,7 @@ def spelt_one_way(records: Collection[Record]) -> list[Record]:
     firsts: dict[str, str] = {}
     spellings: dict[str | None, str] = {}
     for name in sorted({record.subject for record in records if record.subject}):
-        first = spellings[name] = firsts.setdefault(_folded(name), name)
+        first = spellings[name] = firsts.setdefault(folded(name), name)
         if plain_name(first) != plain_name(name):
             raise InputError(
                 f"the subjects {first!r} and {name!r} differ only in letter case; "
@@ -55,9 +52,9 @@ def person_fingerprints(index: Index) -> dict[Path, set[str]]:
         if licensed := licensed_subject(record.path):
             found.append((above[0], licensed[1]) if index.simulated else licensed)
         if name := record.subject:
-            found += [(above[0], name), (above[0], _folded(name))]
+            found += [(above[0], name), (above[0], folded(name))]
             own = (folder for folder in above if owners[folder] == {name})
-            found += [(folder,) for folder in own if _folded(folder.name) == _folded(name)]
+            found += [(folder,) for folder in own if folded(folder.name) == folded(name)]
         return found
 
     return {
@@ -65,19 +62,25 @@ def person_fingerprints(index: Index) -> dict[Path, set[str]]:
     }
 
 
-def folder_fingerprints(index: Index) -> dict[Path, set[str]]:
-    """Hash the folders above each scan, of which one may be known as a person's own."""
-    return {path: set(map(_hashed, above)) for path, above in _real_folders(index).items()}
+def possible_fingerprints(index: Index) -> dict[Path, set[str]]:
+    """Hash what else a scan's person may be known by, which is looked for but never stored.
+
+    Any folder above it may be a person's own. And before format 5, a checkpoint knew a number
+    only as it was written, perhaps with zeros that a spreadsheet has since dropped.
+    """
+    folders = _real_folders(index)
+    found = {path: set(map(_hashed, above)) for path, above in folders.items()}
+    for record in index.every_record:
+        if (number := plain_name(record.subject or "")).isdecimal():
+            written = {f"{number}.0", *(number.zfill(n + 1) for n in range(_MOST_DIGITS))}
+            found[record.path] |= {_hashed(folders[record.path][0], each) for each in written}
+    return found
 
 
 def _real_folders(index: Index) -> dict[Path, list[Path]]:
     """List the folders above each scan, innermost first, as they are without links."""
     real = {folder: folder.resolve() for folder in {r.path.parent for r in index.every_record}}
     return {r.path: [real[r.path.parent], *real[r.path.parent].parents] for r in index.every_record}
-
-
-def _folded(name: str) -> str:
-    return plain_name(name).casefold()
 
 
 @cache

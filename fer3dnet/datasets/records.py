@@ -1,5 +1,6 @@
 """What an index says of a dataset, before any scan is read."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,8 @@ from pathlib import Path
 from fer3dnet.core.cache import Cache, digest
 from fer3dnet.core.emotions import NEUTRAL, classes_among
 from fer3dnet.core.errors import blaming
+from fer3dnet.datasets.spelling import folded
+from fer3dnet.scans.content import read_content
 from fer3dnet.scans.read import read_scan, source_files
 from fer3dnet.scans.scan import Scan
 
@@ -55,9 +58,12 @@ class Record:
         return digest(scan.vertices, scan.triangles)
 
 
-def content_digest(path: Path, cache: Cache) -> str:
+def content_digest(path: Path, cache: Cache, unzipped: bool = False) -> str:
     """Hash a file, with the camera or the buffers that its points depend on."""
     own, *others = map(cache.file_digest, source_files(path))
+    if unzipped:
+        with blaming(path):
+            own = hashlib.sha256(read_content(path)).hexdigest()
     return digest(own, *others) if others else own
 
 
@@ -103,14 +109,19 @@ class Index:
 
     def of_classes(self, classes: Collection[str]) -> "Index":
         """Return the scans that a classifier can be scored on, labelled as it spells them."""
-        known = {label.casefold(): label for label in classes}
+        spelt = self.spelt_as(classes)
+        return spelt.leaving_out(lambda r: r.label not in classes, "of untrained classes")
+
+    def spelt_as(self, classes: Collection[str]) -> "Index":
+        """Spell the labels as `classes` does, which may have Pain for pain, or 1.0 for 1."""
+        known = {folded(label): label for label in classes}
 
         def respelt(record: Record) -> Record:
-            label = known.get(record.label.casefold(), record.label)
-            return record if label == record.label else replace(record, label=label)
+            if record.label in classes:
+                return record
+            return replace(record, label=known.get(folded(record.label), record.label))
 
-        spelt = self._changed(lambda each: list(map(respelt, each)))
-        return spelt.leaving_out(lambda r: r.label not in classes, "of untrained classes")
+        return self._changed(lambda each: list(map(respelt, each)))
 
     def of_complete_subjects(self) -> "Index":
         """Return the scans of those who show every class but neutral."""
@@ -146,7 +157,7 @@ class Index:
                 )
             joined.skipped = joined.skipped + index.skipped
             joined.simulated |= index.simulated
-        return joined.of_classes({c.casefold(): c for c in joined.classes[::-1]}.values())
+        return joined.spelt_as({folded(c): c for c in joined.classes[::-1]}.values())
 
     def _changed(self, change: Callable[[list[Record]], list[Record]]) -> "Index":
         return replace(self, **{kind: change(getattr(self, kind)) for kind in _LISTS})  # type: ignore[arg-type]

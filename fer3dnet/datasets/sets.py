@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from fer3dnet.core.cache import Cache, digest
 from fer3dnet.core.errors import InputError, attempt
 from fer3dnet.core.threads import thread_map
 from fer3dnet.datasets.cases import Cases
+from fer3dnet.datasets.copies import copy_fingerprints, recognised
 from fer3dnet.datasets.dataset import Dataset
-from fer3dnet.datasets.people import folder_fingerprints, person_fingerprints
+from fer3dnet.datasets.people import person_fingerprints, possible_fingerprints
 from fer3dnet.datasets.records import Index, Record
 from fer3dnet.datasets.splits import Split
 
@@ -27,8 +28,9 @@ log = logging.getLogger(__name__)
 class Sets:
     """The indexed `data`, joined with its `pool`, and `cross`.
 
-    A scan has fingerprints: hashes of its content and of who it shows. A checkpoint keeps those
-    of its scans, so that no one with any of them is ever scored as unseen.
+    A scan has fingerprints: hashes of its content and of who it shows, and sketches of its
+    geometry. A checkpoint keeps those of its scans, so that no one with any of them is ever scored
+    as unseen.
     """
 
     def __init__(
@@ -42,10 +44,10 @@ class Sets:
         named = {"data": data, "cross": cross, **{f"pool.{k}": each for k, each in pool.items()}}
         indexes = {name: dataset.index(cache) for name, dataset in named.items() if dataset}
         self._people: dict[Path, set[str]] = defaultdict(set)
-        self._folders: dict[Path, set[str]] = {}
+        self._possible: dict[Path, set[str]] = {}
         for name, index in indexes.items():
             log.info("%s: %s", name, index)
-            self._folders |= folder_fingerprints(index)
+            self._possible |= possible_fingerprints(index)
             for path, fingerprints in person_fingerprints(index).items():
                 self._people[path] |= fingerprints
         self.data = indexes.get("data", Index()).pooled({k: indexes[f"pool.{k}"] for k in pool})
@@ -83,8 +85,7 @@ class Sets:
 
     def unseen(self, index: Index, seen: Collection[str]) -> Index:
         """Leave out everyone who has a scan with one of the `seen` fingerprints."""
-        seen = set(seen)
-        repeated = {record for record in index.every_record if self._is_among(record, seen)}
+        repeated = set(self._among(index.every_record, seen))
         people = {record.subject for record in repeated if record.subject}
         return index.leaving_out(lambda r: r in repeated or r.subject in people, SEEN)
 
@@ -112,7 +113,7 @@ class Sets:
         """Refuse to pool sets that share a person, who would get two names."""
         for (name, index), (other, more) in permutations(indexes.items(), 2):
             known = {each for record in index.records for each in self._fingerprints(record)}
-            if shared := [record for record in more.records if self._is_among(record, known)]:
+            if shared := self._among(more.records, known):
                 raise InputError(
                     f"{name} and {other} both hold {shared[0].subject or shared[0].path}; "
                     "list all of a person's scans in one set"
@@ -120,10 +121,24 @@ class Sets:
 
     def _fingerprints(self, record: Record) -> set[str]:
         content = self.content(record)
-        return self._people[record.path] | ({content} if content else set())
+        own = [content, *self._copies.get(record.path, ())] if content else []
+        return self._people[record.path].union(own)
 
-    def _is_among(self, record: Record, known: set[str]) -> bool:
-        return not known.isdisjoint(self._fingerprints(record) | self._folders[record.path])
+    def _among(self, records: Sequence[Record], known: Collection[str]) -> list[Record]:
+        """Return the records that have one of the `known` fingerprints."""
+        own = {r: self._fingerprints(r) | self._possible[r.path] for r in records}
+        found = recognised(set().union(*own.values()), known)
+        return [record for record in records if not found.isdisjoint(own[record])]
+
+    @cached_property
+    def _copies(self) -> dict[Path, list[str]]:
+        """What a copy of each readable scan is known by. No scan is made for this alone."""
+        every = self.data.every_record + self.cross.every_record
+        records = [record for record in every if not (record.make and record.content)]
+        compute = partial(copy_fingerprints, cache=self.cache)
+        found = thread_map(partial(attempt, compute), records, "Looking for copies")
+        pairs = zip(records, found, strict=True)
+        return {record.path: each for record, each in pairs if not isinstance(each, InputError)}
 
     @cached_property
     def _contents(self) -> dict[Path, str]:

@@ -21,7 +21,7 @@ from fer3dnet.encoders.encoder import Encoder
 from fer3dnet.headmodel.template import Template
 from fer3dnet.models.standardiser import Standardiser
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 BEST = "best.ckpt"
 SECTION, BASELINE, WEIGHTS, WEIGHT_PREFIX = "fer3dnet", "baseline", "state_dict", "model."
 

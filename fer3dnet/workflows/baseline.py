@@ -46,13 +46,14 @@ def baseline(settings: BaselineSettings) -> float:
     """
     options = settings.baseline
     sets, plan = planned(settings)
+    network = load_network(options.network, trust=settings.trust) if options.network else None
+    if network:
+        check_helper(network, sets, plan.folds)
+        sets.data = sets.data.spelt_as(network.classes)
     involved = {name for fold in plan.folds for name in fold.tune + fold.train + fold.test}
     records = sets.data.of_subjects(involved | {*plan.outside}).records
     if len(records) > MAX_SCANS:
         raise InputError(f"the baseline takes at most {MAX_SCANS:,} scans, not {len(records):,}")
-    network = load_network(options.network, trust=settings.trust) if options.network else None
-    if network:
-        check_helper(network, sets, plan.folds)
 
     landmark_net = network.landmark_net if network else load_landmark_net()
     faces = read_faces(records, options.uses_texture, sets.cache, landmark_net)

@@ -89,6 +89,25 @@ def test_own_people_have_one_identity_in_any_spelling_and_session(sets, run):
     assert scored_files("out", manifest) == {later[subject] for subject in split["test"]}
 
 
+def test_numbers_that_a_spreadsheet_has_rewritten_are_the_same_people_and_classes(sets):
+    rows, later = [], []
+    for number, folder in enumerate(sorted(sets.studio.glob("[FM]0*"))):
+        for code in ("NE", "HA", "SU"):
+            copy(scan(sets, folder.name, code), f"{number}{code}.wrl")
+        label = "1.0" if number % 2 else "1"
+        rows += [(f"{number}NE.wrl", f"00{number}", 0), (f"{number}HA.wrl", number, label)]
+        later.append((f"{number}SU.wrl", f"{number}.00", "01"))
+    listed = {"train": ["0", "1", "02", "3.0", "004"], "val": ["5"], "test": ["6", "7"]}
+    Path("split.json").write_text(json.dumps(listed))
+    data = ["data=manifest", f"data.root={write_manifest('first.csv', rows)}", "data.only=[0,1.0]"]
+    command("train", *data, "split=file", "split.path=split.json", *TINY, "run_dir=out")
+    metrics = read_json("out/metrics.json")
+    assert metrics["classes"] == ["0", "1"]
+    assert (metrics["train"]["count"], metrics["test"]["count"]) == (10, 4)
+    scored = scored_files("out", write_manifest("later.csv", later))
+    assert {path.name for path in scored} == {"6SU.wrl", "7SU.wrl"}
+
+
 @pytest.mark.parametrize("pattern", ["(.+)", r"(\w+_[a-z]+)_"])
 def test_a_pattern_that_finds_scans_and_not_people_is_refused(pattern):
     for name in ("happy/ann_happy_1", "happy/ann_happy_2", "sad/ann_sad_1", "sad/bob_sad_1"):

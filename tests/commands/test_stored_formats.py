@@ -1,5 +1,6 @@
 """What released versions stored must keep opening. Never regenerate these files."""
 
+import gzip
 import json
 import shutil
 import tarfile
@@ -10,7 +11,7 @@ import pytest
 import torch
 
 from fer3dnet import load_model
-from tests.helpers import PROJECT, command, read_json
+from tests.helpers import PROJECT, command, read_csv, read_json
 
 STORED = PROJECT / "tests/stored"
 RUN = STORED / "run-format-1"
@@ -125,6 +126,16 @@ def test_a_releases_finished_run_is_left_alone_and_still_predicts(unpacked, caps
     person = read_json("run/split.json")["test"][0]
     (verdict,) = load_model("run", "cpu").predict(STORED / f"scans/{person}_surprise.ply")
     assert verdict.emotion == "surprise"
+
+
+def test_a_releases_checkpoint_knows_its_scans_when_they_are_gzipped(unpacked):
+    for path in STORED.glob("scans/*.ply"):
+        Path(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+    Path("scans.csv").write_text((STORED / "scans/scans.csv").read_text().replace("ply", "ply.gz"))
+    run, line = unpacked / "0.2.0/finished", ["cross=manifest", "cross.root=scans.csv"]
+    command("evaluate", f"checkpoint={run}", *line, "run_dir=out")
+    scored = {row["subject"] for row in read_csv("out/predictions.csv")}
+    assert scored == {*read_json(run / "split.json")["test"]}
 
 
 def test_a_releases_export_is_still_the_same_export(unpacked):

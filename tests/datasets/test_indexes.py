@@ -130,13 +130,39 @@ def test_a_manifest_reads_the_same_however_it_is_saved(text, tmp_path):
         (MANIFEST + "b.ply,p3,sad,1\n", "lines 3 and 4 both list"),
         (MANIFEST.replace("José", "José,"), "more cells"),
         (MANIFEST.replace("emotion", "mood"), "needs a header"),
+        (MANIFEST.replace("p2", "1.23E+11"), "line 3 has 1.23E.11, .* format the column as text"),
+        (MANIFEST.replace("p1", "1.10").replace("p2", "1.1"), "lines 2 and 3 have 1.10 and 1.1"),
+        (MANIFEST.replace("p1", '"1,234"').replace("p2", "1234"), "lines 2 and 3 .* one number"),
+        (MANIFEST.replace("p1", '"1,000"').replace("p2", "1"), "lines 2 and 3 .* one number"),
+        ("file,label\na.ply,1E+00\nb.ply,1", "lines 2 and 3 .* one number"),
+        ("file,label\na.ply,0.5\nb.ply,0.50", "lines 2 and 3 .* one number"),
+        ("file,label,emotion\na.ply,pain,sad", "line 2 has the label 'pain' .* rename or delete"),
+        ("file,label,emotion\na.ply,0,sad\nb.ply,1,sad", "line 3 has the label '1'"),
+        ("file,label,emotion\na.ply,0,sad\nb.ply,0,happy", "line 3 has the label '0'"),
     ],
-    ids=range(8),
+    ids=range(17),
 )
 def test_a_doubtful_manifest_is_refused(text, cause):
     Path("list.csv").write_bytes(text.encode())
     with pytest.raises(InputError, match=f"list.csv: .*{cause}"):
         index_of(Manifest, root="list.csv")
+
+
+@pytest.mark.parametrize("labels", [("Happiness", ""), ("4", "0")])
+def test_a_label_may_repeat_or_number_the_emotion(labels):
+    Path("list.csv").write_text("file,label,emotion\na.ply,{},happy\nb.ply,{},sad".format(*labels))
+    assert Manifest("list.csv").classes == ("happiness", "sadness")
+
+
+def test_a_whole_number_is_one_subject_or_class_however_it_is_written():
+    cells = ["007;1", "7;1.0", "7.0;01", "7,0;-1,00", "70;-1", "0;10", "000;10.0"]
+    rows = [f"{number}.ply;{each}" for number, each in enumerate(cells)]
+    Path("list.csv").write_text("\n".join(["file;subject;label", *rows]))
+    index = index_of(Manifest, root="list.csv")
+    assert [record.subject for record in index.records] == ["007"] * 4 + ["70", "0", "0"]
+    assert index.classes == ("-1", "01", "10")
+    for only in (1, 1.0, "1.0"):
+        assert len(index_of(Manifest, root="list.csv", only=[only]).records) == 3
 
 
 def test_pooled_sets_keep_namesakes_apart():

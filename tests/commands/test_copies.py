@@ -9,11 +9,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from fer3dnet import FaceDataModule, read_scan
+from fer3dnet.core.emotions import EMOTIONS
 from fer3dnet.datasets import Manifest, SplitSettings
 from fer3dnet.scans.ply import format_ply
 from tests.commands.test_people_and_labels import scan, write_manifest
 from tests.helpers import BRIEF, TINY, command, read_csv, read_json, refusal
 
+BASELINE = ["baseline", "baseline.descriptors=[meshhog]", "baseline.landmarks=geometric"]
 TURN = Rotation.from_euler("xy", [90, 25], degrees=True).as_matrix()
 
 
@@ -72,7 +74,7 @@ def test_a_range_grid_is_known_as_a_mesh_and_cannot_be_pooled_with_it(sets):
     "line",
     [
         ["train", *TINY],
-        ["baseline", "baseline.descriptors=[meshhog]", "baseline.landmarks=geometric"],
+        BASELINE,
     ],
 )
 def test_copies_are_left_out_of_cross(sets, line):
@@ -82,9 +84,9 @@ def test_copies_are_left_out_of_cross(sets, line):
 
 
 def test_a_network_that_has_seen_copies_of_the_test_scans_cannot_help_a_baseline(sets, run):
-    write_manifest("list.csv", copies(sets, codes=[("HA", "happy"), ("SU", "surprise")]))
+    write_manifest("list.csv", copies(sets, codes=[(name[:2].upper(), name) for name in EMOTIONS]))
     line = ["data=manifest", "data.root=list.csv", "split.seed=1", f"baseline.network={run}"]
-    assert "of the test subjects" in refusal("baseline", *line)
+    assert "of the test subjects" in refusal(*BASELINE, *line)
 
 
 def test_fine_tuning_remembers_the_scans_of_its_start(sets, robust_run):

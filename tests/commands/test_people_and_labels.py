@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from fer3dnet.core.cache import digest
 from tests.helpers import TINY, command, read_csv, read_json, refusal
 
 
@@ -106,6 +107,17 @@ def test_numbers_that_a_spreadsheet_has_rewritten_are_the_same_people_and_classe
     assert (metrics["train"]["count"], metrics["test"]["count"]) == (10, 4)
     scored = scored_files("out", write_manifest("later.csv", later))
     assert {path.name for path in scored} == {"6SU.wrl", "7SU.wrl"}
+
+
+def test_an_earlier_checkpoints_007_is_known_as_7(sets, run):
+    content = torch.load(run / "best.ckpt", weights_only=True)
+    content["fer3dnet"]["format_version"] = 4
+    content["fer3dnet"]["provenance"]["fingerprints"]["train"] = [digest(Path.cwd(), "007")[:16]]
+    torch.save(content, "old.ckpt")
+    for number in (7, 70):
+        copy(sets.grid, f"{number}.bnt")
+    manifest = write_manifest("list.csv", [(f"{n}.bnt", n, "neutral") for n in (7, 70)])
+    assert {path.name for path in scored_files("old.ckpt", manifest)} == {"70.bnt"}
 
 
 @pytest.mark.parametrize("pattern", ["(.+)", r"(\w+_[a-z]+)_"])

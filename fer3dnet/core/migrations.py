@@ -29,12 +29,13 @@ def upgraded_checkpoint(content: Stored) -> Stored:
 
 def upgraded_run(state: Stored) -> Stored:
     """Return the content of a run.json, as of today."""
-    return _upgraded(state, {1: _run_to_2, 2: _run_to_3, 3: _run_to_4})
+    return _upgraded(state, {1: _run_to_2, 2: _run_to_3, 3: _run_to_4, 4: _run_to_5})
 
 
 def upgraded_metrics(metrics: Stored) -> Stored:
     """Return the content of a metrics.json, as of today. Its scores stay as they were."""
-    return _upgraded(metrics, {1: _metrics_to_2, 2: _metrics_to_3, 3: _metrics_to_4})
+    steps = {1: _metrics_to_2, 2: _metrics_to_3, 3: _metrics_to_4, 4: _metrics_to_5}
+    return _upgraded(metrics, steps)
 
 
 def upgraded_predictions(rows: Iterable[Stored], classes: Sequence[str]) -> Iterator[Stored]:
@@ -264,6 +265,11 @@ def _run_to_4(state: Stored) -> Stored:
     return state | {"identity": identity}
 
 
+def _run_to_5(state: Stored) -> Stored:
+    """Only the metrics and checkpoints beside it have changed."""
+    return state
+
+
 def _metrics_to_2(metrics: Stored) -> Stored:
     """Format 1 asked about no scan twice."""
     return _with_parts(metrics, lambda part: {"distinct": part["count"], **part})
@@ -289,10 +295,15 @@ def _metrics_to_4(metrics: Stored) -> Stored:
     return _with_parts(metrics, lambda part: {"referenced": 0, **part})
 
 
+def _metrics_to_5(metrics: Stored) -> Stored:
+    """Format 4 did not count the scans without colour."""
+    return _with_parts(metrics, lambda part: {"without_colour": 0, **part})
+
+
 def _renamed(stored: Stored, old: str, new: str) -> Stored:
     return {new if name == old else name: value for name, value in stored.items()}
 
 
 def _with_parts(metrics: Stored, step: Callable[[Stored], Stored]) -> Stored:
-    parts = metrics.keys() & {"val", "test", "cross"}
+    parts = metrics.keys() & {"val", "test", "cross", "test_robustness", "cross_robustness"}
     return metrics | {part: step(metrics[part]) for part in parts}

@@ -10,8 +10,7 @@ from fer3dnet.core.cache import digest
 from fer3dnet.core.errors import InputError
 from fer3dnet.datasets.names import licensed_subject
 from fer3dnet.datasets.records import Index, Record
-from fer3dnet.datasets.spelling import folded
-from fer3dnet.datasets.spelling import plain_name as plain_name
+from fer3dnet.datasets.spelling import folded, plain_name
 
 _MOST_DIGITS = 10
 

@@ -93,11 +93,13 @@ class Sets:
         self, part: str, index: Index, errors: Mapping[Record, InputError], classes: Sequence[str]
     ) -> Cases:
         """Return an index's scans in its order. Those with `errors` become its failures."""
-        if not (records := [record for record in index.records if record not in errors]):
+        records = [record for record in index.records if record not in errors]
+        # To refuse every hard scan is a result, and no fault of the set.
+        if not records and not any(record.condition for record in index.records):
             raise InputError(f"no {part} scan can be used, of {index}")
         return Cases(
             records,
-            np.array([classes.index(record.label) for record in records]),
+            np.array([classes.index(record.label) for record in records], np.int64),
             index.simulated,
             skipped=index.skipped,
             left_out=index.left_out,
@@ -108,6 +110,13 @@ class Sets:
     def content(self, record: Record) -> str | None:
         """Return a short hash of a scan, or None if it is empty or cannot be read."""
         return self._contents.get(record.path)
+
+    def are_copies(self, record: Record, other: Record) -> bool:
+        """Say whether two records hold the same scan, perhaps in different formats."""
+        if self.content(record) == self.content(other):
+            return True
+        own, others = (self._copies.get(each.path, []) for each in (record, other))
+        return record.label == other.label and bool(recognised(own, others))
 
     def _check_apart(self, indexes: Mapping[str, Index]) -> None:
         """Refuse to pool sets that share a person, who would get two names."""

@@ -10,8 +10,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from fer3dnet.core.errors import InputError, blaming
 from fer3dnet.core.settings import Location, Settings
-from fer3dnet.datasets.people import plain_name
 from fer3dnet.datasets.records import Index, Record
+from fer3dnet.datasets.spelling import plain_name
 
 
 class SplitSettings(Settings):

@@ -155,11 +155,7 @@ class FaceStore:
         return {
             record: others[0]
             for record in index.records
-            if (
-                others := [
-                    r for r in usable[record.subject] if sets.content(r) != sets.content(record)
-                ]
-            )
+            if (others := [r for r in usable[record.subject] if not sets.are_copies(r, record)])
         }
 
     def cases(self, sets: Sets, part: str, index: Index, classes: Sequence[str]) -> EncodedCases:

@@ -1,7 +1,8 @@
 """`fer3dnet baseline`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fer3dnet.core.emotions import classes_among
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_text
 from fer3dnet.core.threads import thread_map
-from fer3dnet.datasets.cases import Inputs
+from fer3dnet.datasets.cases import Cases, Inputs
 from fer3dnet.datasets.records import Index, Record
 from fer3dnet.datasets.registrar import Prepared
 from fer3dnet.datasets.sets import SEEN, Sets
@@ -34,6 +35,7 @@ from fer3dnet.workflows.baseline_plan import check_helper, planned, seen_by
 from fer3dnet.workflows.run_folder import RunFolder
 from fer3dnet.workflows.scoring import weights_digest, write_scores
 from fer3dnet.workflows.settings import BaselineSettings
+from fer3dnet.workflows.unused import check_scoring
 
 MAX_SCANS = 10_000  # Their distances grow with the square, and take 6 GB at this many.
 
@@ -46,6 +48,7 @@ def baseline(settings: BaselineSettings) -> float:
     """
     options = settings.baseline
     sets, plan = planned(settings)
+    check_scoring(settings, sets, takes_reference=False)
     network = load_network(options.network, trust=settings.trust) if options.network else None
     if network:
         check_helper(network, sets, plan.folds)
@@ -83,14 +86,13 @@ def baseline(settings: BaselineSettings) -> float:
             sets.provenance(plan.learnt, settings.model_dump(mode="json")),
         )  # fmt: skip
         model.save(folder.path / BEST)
-        errors, notes = faces.errors, study.notes()
-        results = _own_results(study, helper, sets, plan.splits, errors)
+        results = _own_results(
+            study, helper, sets, plan.splits, partial(_cases, model, sets, faces)
+        )
         if others.records:
             results["cross"] = baseline_result(model, sets, "cross", cross, others)
-            if lacking := model.textures * sum(face.photograph is None for face in others.items):
-                notes.append(f"{lacking:,} cross-dataset scans have no texture.")
-        failures = [error for record, error in errors.items() if record.subject in plan.final]
-        _report(study, results, notes, settings, sets, plan.splits, failures)
+        failures = [error for record, error in faces.errors.items() if record.subject in plan.final]
+        _report(study, results, settings, sets, plan.splits, failures)
     return folder.validation_score()
 
 
@@ -98,7 +100,9 @@ def baseline_result(
     model: Baseline, sets: Sets, part: str, index: Index, faces: Prepared[Face]
 ) -> Result:
     """Return what `predict` would say of an index's faces, working through the cache."""
-    cases = sets.cases(part, index, faces.errors, model.classes)
+    cases = _cases(model, sets, faces, part, index)
+    if not faces.records:
+        return Result(cases, np.empty((0, len(model.classes)), np.float32), model.classes)
     inputs = described(faces.items, model.describer, sets.cache)
     if model.network:
         images = _inputs(model.network, faces.records, sets)(np.arange(len(inputs)))
@@ -106,16 +110,22 @@ def baseline_result(
     return Result(cases, model.classify(inputs), model.classes)
 
 
+def _cases(model: Baseline, sets: Sets, faces: Prepared[Face], part: str, index: Index) -> Cases:
+    cases = sets.cases(part, index, faces.errors, model.classes)
+    pairs = zip(faces.records, faces.items, strict=True)
+    plain = {record for record, face in pairs if model.textures and face.photograph is None}
+    return replace(cases, without_colour=sum(record in plain for record in cases.records))
+
+
 def _own_results(
     study: Study,
     helper: Helper | None,
     sets: Sets,
     splits: Sequence[Split],
-    errors: Mapping[Record, InputError],
+    cases: Callable[[str, Index], Cases],
 ) -> dict[str, Result]:
     def result(part: str, index: Index, probabilities: Floats) -> Result:
-        cases = sets.cases(part, index.of_classes(study.classes), errors, study.classes)
-        return Result(cases, probabilities, study.classes)
+        return Result(cases(part, index.of_classes(study.classes)), probabilities, study.classes)
 
     tested = {name for fold in study.folds for name in fold.test}
     listed = sets.data.of_subjects({name for split in splits for name in split.test})
@@ -146,13 +156,12 @@ def _inputs(network: Recogniser, records: Sequence[Record], sets: Sets) -> Input
 def _report(
     study: Study,
     results: dict[str, Result],
-    notes: list[str],
     settings: BaselineSettings,
     sets: Sets,
     splits: Sequence[Split],
     failures: Sequence[InputError],
 ) -> None:
-    folder, ranked = settings.run_dir, study.ranked_landmarks()
+    folder, ranked, notes = settings.run_dir, study.ranked_landmarks(), study.notes()
     confusions = {}
     for method in tabled_methods(study.method.descriptors):
         labels, scores = study.complete_answers(method)

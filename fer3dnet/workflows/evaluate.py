@@ -81,8 +81,9 @@ def _parts(
 ) -> dict[str, Index]:
     """Choose the scans of each part, given the fingerprints of those that were `seen`, by part."""
     parts = {}
-    if set(sets.fingerprints(split.val)) & set(seen["val"]):
-        parts["val"] = sets.unseen(sets.data.of_subjects(split.val), seen["train"])
+    validated = sets.data.of_subjects(split.val)
+    if sets.unseen(validated, seen["val"]).records != validated.records:
+        parts["val"] = sets.unseen(validated, seen["train"])
     tested = sets.data.of_subjects(split.test) if repeats and split.test else sets.data
     for part, index in (("test", tested), ("cross", sets.cross)):
         if index.records:

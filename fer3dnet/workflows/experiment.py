@@ -10,6 +10,7 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.parts import TARGET, Config, build, build_all, config_of, factory, targets_in
 from fer3dnet.core.settings import flattened
 from fer3dnet.core.threads import thread_map
+from fer3dnet.datasets.spelling import folded
 from fer3dnet.encoders.encoder import Encoder
 from fer3dnet.inference.loading import checkpoint_file, load_network
 from fer3dnet.inference.recogniser import Recogniser
@@ -123,7 +124,7 @@ def _built(config: Config, group: str, kind: Any, shared: tuple[str, ...], **off
 
 def _init_rate(start: Recogniser, data: FaceDataModule) -> float:
     """Let the weights move the further, the more people there are to learn from."""
-    least = 0 if {*data.classes} <= {*start.classes} else NEW_CLASS_RATE
+    least = 0 if {*map(folded, data.classes)} <= {*map(folded, start.classes)} else NEW_CLASS_RATE
     return min(1, max(least, len(data.split.train) / FULL_RATE_SUBJECTS))
 
 

@@ -183,7 +183,8 @@ def test_missing_textures_of_an_emotion_of_the_tested_or_of_cross_are_no_obstacl
     line += ["cross=bosphorus", "cross.root=other", *QUICK, "run_dir=out"]
     command(*line)
     assert re.findall(r"## Table (\d)", Path("out/tables.md").read_text("utf-8")) == list("27")
-    assert "cross-dataset scans have no texture" in read_json("out/metrics.json")["notes"][-1]
+    metrics = read_json("out/metrics.json")
+    assert all(metrics[p]["without_colour"] == metrics[p]["count"] for p in ("test", "cross"))
     shutil.copy(sets.grid.with_suffix(".png"), "other")
     assert "differs in textures" in refusal(*line)
 

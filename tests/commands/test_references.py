@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 
-from fer3dnet import load_model
+from fer3dnet import load_model, read_scan
 from fer3dnet.core.emotions import EMOTIONS
 from tests.helpers import BRIEF, command, read_csv, read_json, refusal
 
@@ -45,6 +46,8 @@ def test_a_copy_is_no_reference_and_a_person_without_one_is_still_scored(referen
                                (one, "HA", "happy/a/1"), (other, "HA", "happy/b/1")):  # fmt: skip
         Path("set", name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(next((sets.studio / person).glob(f"*_{code}*.wrl")), f"set/{name}.wrl")
+    scan = read_scan("set/neutral/a/1.wrl")
+    trimesh.Trimesh(scan.vertices / 1000, scan.triangles).export("set/neutral/a/3.ply")
     line = ["cross=folder", "cross.root=set", "cross.subject_pattern=^([^/]+)/", "run_dir=out"]
     command("evaluate", f"checkpoint={referenced}", *line)
     rows = read_csv("out/predictions.csv")

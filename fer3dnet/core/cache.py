@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from fer3dnet.core.arrays import Array
 from fer3dnet.core.errors import blaming
 from fer3dnet.core.files import write_bytes
+from fer3dnet.core.home import cache_folder
 
 # No current code asks for an entry of earlier code, so disuse is what tells them apart.
 KEPT_DAYS = 30
@@ -49,7 +49,7 @@ class Cache:
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         """Open the folder or the user's own, and once a day drop what has long been unused."""
-        self.folder = Path(folder).expanduser() if folder else user_cache_path("fer3dnet")
+        self.folder = Path(folder).expanduser() if folder else cache_folder("fer3dnet")
         with blaming(self.folder):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds people's faces.
         tidied = self.folder / "locks" / "tidied"

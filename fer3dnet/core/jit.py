@@ -11,6 +11,7 @@ from numba.core import event
 from numba.extending import is_jitted
 
 from fer3dnet.core.cache import digest
+from fer3dnet.core.home import private_folder
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -27,7 +28,14 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     # Numba names its cache after the function, and renews it only when that one's file changes.
     foreign = digest(Path(__file__).read_bytes(), *_compiled_in(function.__globals__))
     function.__qualname__ += f"_{foreign[:8]}"
-    return cast("Callable[Arguments, Result]", numba.njit(cache=True, **_OPTIONS)(function))
+    compiler, usual = numba.njit(cache=True, **_OPTIONS), numba.config.CACHE_DIR
+    try:
+        return compiler(function)
+    except RuntimeError:  # Neither the package nor the user's cache can be written.
+        numba.config.CACHE_DIR = str(private_folder() / "numba")
+        return compiler(function)
+    finally:
+        numba.config.CACHE_DIR = usual
 
 
 def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

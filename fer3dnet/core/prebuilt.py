@@ -1,7 +1,7 @@
 """Constants that take long to compute, kept with the compiled loops for the next process."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numba
 import numpy as np
-from platformdirs import user_cache_path
 
 from fer3dnet.core.files import atomic
 from fer3dnet.core.fingerprint import code_fingerprint
+from fer3dnet.core.home import cache_folder
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -28,16 +28,15 @@ def prebuilt(name: str, kind: type[Record], build: Callable[[], Record]) -> Reco
     It is built again if its file is missing or damaged, or if the module of `kind`, or anything
     that it imports, has changed. If no folder is writable, every process builds it.
     """
-    paths = [folder / f"{name}.npz" for folder in _folders()]
     fingerprint = code_fingerprint(kind.__module__)
-    for path in paths:
+    for path in _paths(name):
         with suppress(Exception):  # Its type depends on where a file is damaged.
             arrays = _read(path)
             if arrays.pop("fingerprint") == fingerprint:
                 return kind(**arrays)
     log.info("Building the %s, which later runs will not repeat", name.replace("-", " "))
     record = build()
-    for path in paths:
+    for path in _paths(name):
         with suppress(OSError):
             with atomic(path) as scratch, scratch.open("wb") as file:
                 np.savez(file, allow_pickle=False, fingerprint=fingerprint, **asdict(record))
@@ -45,11 +44,13 @@ def prebuilt(name: str, kind: type[Record], build: Callable[[], Record]) -> Reco
     return record
 
 
-def _folders() -> list[Path]:
-    """Return where to keep things, in the order in which numba tries such places."""
+def _paths(name: str) -> Iterator[Path]:
+    """Yield where to keep a record, in the order in which numba tries such places."""
     if numba.config.CACHE_DIR:
-        return [Path(numba.config.CACHE_DIR, "fer3dnet")]
-    return [Path(__file__).with_name("__pycache__"), user_cache_path("fer3dnet-prebuilt")]
+        yield Path(numba.config.CACHE_DIR, "fer3dnet", f"{name}.npz")
+    else:
+        yield Path(__file__).with_name("__pycache__") / f"{name}.npz"
+        yield cache_folder("fer3dnet-prebuilt") / f"{name}.npz"
 
 
 def _read(path: Path) -> dict[str, Any]:

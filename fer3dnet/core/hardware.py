@@ -8,6 +8,8 @@ from functools import cache
 
 import torch
 
+from fer3dnet.core.threads import thread_count
+
 CPU = torch.device("cpu")
 NO_GPU = "torch finds no NVIDIA GPU; if there is one, install its driver and torch's CUDA build"
 
@@ -25,6 +27,9 @@ def best_device(index: int = 0) -> torch.device:
 def using(device: torch.device) -> Iterator[None]:
     """Make every stage inside the block work on a CUDA device, or else on the CPU."""
     with ExitStack() as stack:
+        if torch.get_num_threads() > thread_count():  # Torch knows nothing of a cgroup's quota.
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(thread_count())
         if device.type != "cuda":
             # Optimisers start CUDA if it seems to be there, even for tensors on the CPU.
             stack.callback(setattr, torch.cuda, "is_available", torch.cuda.is_available)

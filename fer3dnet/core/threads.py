@@ -1,7 +1,6 @@
 """Work spread over threads."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -11,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import LibController, ThreadpoolController
 
+from fer3dnet.core.limits import core_limit
 from fer3dnet.core.progress import progress
 
 Item = TypeVar("Item")
@@ -19,8 +19,7 @@ Result = TypeVar("Result")
 
 def thread_count() -> int:
     """Return `OMP_NUM_THREADS`, or else the number of cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or cores)
+    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or core_limit())
 
 
 def thread_map(

@@ -14,6 +14,19 @@ from pytorch_lightning.plugins.environments import (
 from fer3dnet.core.errors import InputError
 
 
+class _OwnGpu(SLURMEnvironment):
+    """Tasks that each see only their own GPU, as device 0. To Lightning, each is a node."""
+
+    def local_rank(self) -> int:
+        return 0
+
+    def node_rank(self) -> int:
+        return self.global_rank()
+
+    def validate_settings(self, num_devices: int, num_nodes: int) -> None:
+        """`fitted_to` has checked them against the real nodes."""
+
+
 def cluster_environment() -> ClusterEnvironment | None:
     """Return who starts the ranks in a SLURM job: `srun`, or else Lightning. Outside one, None.
 
@@ -31,7 +44,7 @@ def cluster_environment() -> ClusterEnvironment | None:
         # These are one task's, which Lightning would divide among the devices again.
         os.environ["OMP_NUM_THREADS"] = cores
         torch.set_num_threads(int(cores))
-    return SLURMEnvironment()
+    return _OwnGpu() if torch.cuda.device_count() == 1 else SLURMEnvironment()
 
 
 def fitted_to(environment: ClusterEnvironment | None, options: dict[str, Any]) -> dict[str, Any]:
@@ -50,6 +63,8 @@ def fitted_to(environment: ClusterEnvironment | None, options: dict[str, Any]) -
             f"trainer.devices={devices} and trainer.num_nodes={nodes}. Give trainer=ddp for one "
             "GPU in each task, or ask SLURM for --ntasks=1"
         )
+    if isinstance(environment, _OwnGpu):
+        return options | {"devices": 1, "num_nodes": environment.world_size()}
     return options | {"devices": devices, "num_nodes": _nodes()}
 
 
@@ -60,10 +75,23 @@ def local_rank(environment: ClusterEnvironment | None) -> int:
 
 def _started_tasks() -> int:
     """A job's own shell, which runs once, also has SLURM_NTASKS: the number that was asked for."""
+    if _was_typed():
+        return 1
     is_shell = os.environ.get("ENVIRONMENT") == "BATCH" or "SLURM_PROCID" not in os.environ
     return int(
         os.environ.get("SLURM_STEP_NUM_TASKS", 1 if is_shell else os.environ["SLURM_NTASKS"])
     )
+
+
+def _was_typed() -> bool:
+    """In `srun -n 4 --pty bash` only the first task has the terminal, so a command runs once.
+
+    Lightning knows such a job by its name. A further `srun` in it keeps that name, and then this
+    process is itself a task.
+    """
+    is_named = SLURMEnvironment.job_name() in ("bash", "interactive")
+    is_task = os.environ.get("SLURM_TASK_PID") == str(os.getpid())
+    return (is_named or "SLURM_PTY_PORT" in os.environ) and not is_task
 
 
 def _nodes() -> int:

@@ -1,4 +1,4 @@
-# Add training.keep=best to keep the best epoch's weights, and not the last's.
+# The best epoch's weights are kept, unless the command says training.keep=last.
 early_stopping:
   _target_: pytorch_lightning.callbacks.EarlyStopping
   monitor: val/balanced_accuracy

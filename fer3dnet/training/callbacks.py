@@ -7,53 +7,64 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.callbacks import ModelCheckpoint, TQDMProgressBar
+from pytorch_lightning.callbacks import Checkpoint, TQDMProgressBar
 from pytorch_lightning.callbacks.progress.tqdm_progress import Tqdm
 
 from fer3dnet.core.signals import interrupt_on_sigterm
+from fer3dnet.training.checkpoint import BEST
 from fer3dnet.training.task import SCORE
 from fer3dnet.training.tracking import tell
+
+LAST = "last.ckpt"
 
 log = logging.getLogger(__name__)
 
 
-class RunCheckpoint(ModelCheckpoint):
-    """One file of a run's folder, which keeps no path, so that the folder may move."""
+class RunCheckpoints(Checkpoint):
+    """Writes best.ckpt and last.ckpt. Its state holds no path, so that the folder may move.
 
-    def __init__(self, path: Path, monitor: str | None, weights_only: bool) -> None:
-        super().__init__(
-            path.parent,
-            path.stem,
-            monitor,
-            mode="max",
-            save_weights_only=weights_only,
-            save_on_train_epoch_end=not monitor,  # The best is saved when it is scored.
-            enable_version_counter=False,
-        )
-        self.path = path
+    Attributes:
+        monitor: The logged score that chooses best.ckpt. With None, that holds the last weights.
+        mode: Whether the `min` or the `max` is best.
+        best: The score of the weights in best.ckpt.
+    """
 
-    @property
-    def state_key(self) -> str:
-        """Tell the files' callbacks apart."""
-        return self.path.name
+    def __init__(self, folder: Path, monitor: str | None, mode: str) -> None:
+        self.folder, self.monitor, self.mode = folder, monitor, mode
+        self.best: float | None = None
 
     def state_dict(self) -> dict[str, Any]:
-        """Store nothing, since the task's history says which score is the best."""
-        return {}
+        """Return the score to beat."""
+        return {"monitor": self.monitor, "mode": self.mode, "best": self.best}
 
-    def on_train_start(self, trainer: pl.Trainer, task: Any) -> None:
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Keep an interrupted run's best weights until they are beaten."""
-        super().on_train_start(trainer, task)
-        if self.monitor and task.history and self.path.exists():
-            self.best_model_path = self.kth_best_model_path = str(self.path)
-            self.kth_value = torch.tensor(max(epoch[SCORE] for epoch in task.history))
-            self.best_k_models = {str(self.path): self.kth_value}
+        self.monitor, self.mode = state_dict["monitor"], state_dict["mode"]
+        self.best = state_dict["best"] if (self.folder / BEST).exists() else None
+
+    def on_load_checkpoint(self, _: pl.Trainer, task: Any, checkpoint: dict[str, Any]) -> None:
+        """Up to 0.4.0 there was no state, and the best had the highest balanced accuracy."""
+        if self.monitor and task.history:
+            best = torch.tensor([epoch[SCORE] for epoch in task.history]).max().item()
+            state = {"monitor": SCORE, "mode": "max", "best": best}
+            checkpoint["callbacks"].setdefault(self.state_key, state)
+
+    def on_validation_end(self, trainer: pl.Trainer, _: Any) -> None:
+        """Save weights that are better than any before."""
+        if self.monitor in trainer.callback_metrics and not trainer.sanity_checking:
+            score = trainer.strategy.broadcast(trainer.callback_metrics[self.monitor].item())
+            if self.best is None or (
+                score > self.best if self.mode == "max" else score < self.best
+            ):
+                self.best = score
+                trainer.save_checkpoint(self.folder / BEST, weights_only=True)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, task: Any) -> None:
-        """Save the latest weights as long as there is no score to choose by."""
-        super().on_train_epoch_end(trainer, task)
-        if self.monitor and not task.history:
-            trainer.save_checkpoint(self.path, self.save_weights_only)
+        """Save last.ckpt last, so that whatever it tells of is already on disk."""
+        self.on_validation_end(trainer, task)  # A user's own score may be logged only now.
+        if self.best is None:
+            trainer.save_checkpoint(self.folder / BEST, weights_only=True)
+        trainer.save_checkpoint(self.folder / LAST, weights_only=False)
 
 
 class Progress(TQDMProgressBar):
@@ -109,10 +120,21 @@ class Resumable(pl.Callback):
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
-    def on_train_start(self, trainer: pl.Trainer, task: Any) -> None:
+    def on_save_checkpoint(self, trainer: pl.Trainer, _: Any, checkpoint: dict[str, Any]) -> None:
+        """Note whether any callback has ended the training."""
+        checkpoint["stopped"] = trainer.should_stop and trainer.global_step != trainer.max_steps
+
+    def on_load_checkpoint(self, trainer: pl.Trainer, _: Any, checkpoint: dict[str, Any]) -> None:
+        """Train no further if one has."""
+        trainer.should_stop = checkpoint.get("stopped", False)
+
+    def on_fit_start(self, trainer: pl.Trainer, task: Any) -> None:
+        """Give the loggers the earlier curves, even if only the scoring is left to do."""
+        tell(trainer.loggers, "log_history", task.history)
+
+    def on_train_start(self, *_: Any) -> None:
         """Take SIGTERM back from Lightning, which exits with 0 and can deadlock the ranks."""
         interrupt_on_sigterm()
-        tell(trainer.loggers, "log_history", task.history)
 
     def on_train_epoch_start(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
         """Seed dropout from the epoch."""

@@ -20,6 +20,7 @@ from fer3dnet.training.checkpoint import SECTION, Description, stored_descriptio
 from fer3dnet.training.data import FaceDataModule
 from fer3dnet.training.losses import Loss
 from fer3dnet.training.reloading import with_model
+from fer3dnet.training.resuming import catch_up_plateau, start_at_next_epoch, stopped_early
 from fer3dnet.training.schedule import warm_up_cosine
 
 SCORE = "val/balanced_accuracy"
@@ -100,6 +101,15 @@ class ExpressionTask(pl.LightningModule):
         when = {"monitor": "val/loss"} if on_plateau else {"interval": "step"}
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, **when}}
 
+    def on_fit_start(self) -> None:
+        """Train no further if the checkpoint is of a run that stopped early."""
+        self.trainer.should_stop |= stopped_early(self.trainer)
+
+    def on_train_start(self) -> None:
+        """Finish resuming, now that the schedule is restored and the model is on its device."""
+        catch_up_plateau(self.trainer, self.history)
+        self._losses = [loss.to(self.device) for loss in self._losses]
+
     def training_step(self, batch: dict[str, Tensor], _: int) -> Tensor:
         """Return the loss, without waiting for the device."""
         logits, labels = self._members(batch["input"]).float().flatten(0, -2), batch["label"]
@@ -151,12 +161,16 @@ class ExpressionTask(pl.LightningModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Add all that prediction and resuming need."""
         checkpoint["history"] = self.history
+        checkpoint["losses"] = torch.tensor(self._losses)  # Since the last validation.
         if self.description:
             checkpoint[SECTION] = self.description.plain()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Take up the curves, the inputs' scale and the temperature of the earlier run."""
         self.history = checkpoint.get("history", [])
+        self._losses = list(checkpoint.get("losses", ()))
+        if self._trainer and self.trainer.state.fn == "fit" and "loops" in checkpoint:
+            start_at_next_epoch(self.trainer, checkpoint)
         if (data := self._data()) and self.description and SECTION in checkpoint:
             stored = stored_description(checkpoint[SECTION], data.encoder)
             self._follow(data, stored)

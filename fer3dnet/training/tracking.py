@@ -8,9 +8,13 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, validate_call
 from pytorch_lightning.loggers import Logger, WandbLogger
+from pytorch_lightning.loggers.logger import DummyLogger
 
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.home import cache_folder
 from fer3dnet.core.parts import build_all
+
+_STEP = "trainer/global_step"
 
 
 class WeightsAndBiases(WandbLogger):
@@ -29,6 +33,10 @@ class WeightsAndBiases(WandbLogger):
     ) -> None:
         """Open a run, or with `resume` the folder's latest. Only with `images` is a face sent."""
         os.environ["WANDB_ERROR_REPORTING"] = "false"  # Offline, it would still call its makers.
+        if "WANDB_CACHE_DIR" not in os.environ:
+            os.environ["WANDB_CACHE_DIR"] = str(cache_folder("wandb"))
+        # It stages tables there until they are sent, and its own choice may be read-only.
+        os.environ["WANDB_DATA_DIR"] = str(Path(save_dir, "wandb"))
         import wandb
 
         earlier = _latest_id(Path(save_dir)) if resume else None
@@ -46,6 +54,9 @@ class WeightsAndBiases(WandbLogger):
             )
         except wandb.Error as error:
             raise InputError(f"Weights & Biases could not start: {error}") from None
+        # Lightning does this only for a run that it has opened itself.
+        run.define_metric(_STEP)
+        run.define_metric("*", step_metric=_STEP, step_sync=True)
         super().__init__(experiment=run)
         self.images = images
 
@@ -82,8 +93,13 @@ def tell(loggers: Sequence[Logger], method: str, *arguments: Any) -> None:
 
 
 @contextmanager
-def opened_loggers(groups: Sequence[Any], folder: Path, resume: bool) -> Iterator[list[Logger]]:
+def opened_loggers(
+    groups: Sequence[Any], folder: Path, resume: bool, writes: bool
+) -> Iterator[list[Logger]]:
     """Build groups of loggers in a run's folder, and close them, as failed if the block raises."""
+    if not writes:  # A callback such as lr_monitor runs on every rank, and insists on a logger.
+        yield [DummyLogger()] if any(groups) else []
+        return
     offers = {"save_dir": str(folder), "resume": resume}
     loggers = [each for group in groups for each in build_all(group, "logger", **offers)]
     with ExitStack() as stack:

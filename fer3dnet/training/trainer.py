@@ -9,18 +9,17 @@ import pytorch_lightning as pl
 import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.accelerators import CUDAAccelerator
-from pytorch_lightning.callbacks import ProgressBar
+from pytorch_lightning.callbacks import EarlyStopping, ProgressBar
 from pytorch_lightning.plugins import TorchCheckpointIO
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.hardware import CPU, best_device, cuda_problem, gains_from_bf16
 from fer3dnet.core.parts import build_all, built_within
-from fer3dnet.training.callbacks import Progress, Resumable, RunCheckpoint
+from fer3dnet.training.callbacks import LAST, Progress, Resumable, RunCheckpoints
 from fer3dnet.training.checkpoint import BEST, read_checkpoint, write_checkpoint
 from fer3dnet.training.cluster import cluster_environment, fitted_to, local_rank
 from fer3dnet.training.task import SCORE
 
-LAST = "last.ckpt"
 _NEEDLESS_ADVICE = (
     "does not have many workers",
     "sync_dist",
@@ -46,7 +45,8 @@ def make_trainer(
         options: The `trainer` settings, in which precision may also be `auto`.
         folder: Where the checkpoints go.
         callbacks: The configs of the `callbacks` group.
-        keep_best: Whether best.ckpt holds the best weights on validation, and not the last.
+        keep_best: Whether best.ckpt holds the best weights, and not the last. They are the best by
+            the score that early stopping watches, or else by balanced accuracy on validation.
         seed: Of dropout.
     """
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
@@ -60,11 +60,9 @@ def make_trainer(
     shows = options.get("enable_progress_bar", log.isEnabledFor(logging.INFO))
     if shows and not any(isinstance(each, ProgressBar) for each in callbacks):
         callbacks.append(Progress())
-    callbacks += [
-        Resumable(seed),
-        RunCheckpoint(folder / BEST, SCORE if keep_best else None, weights_only=True),
-        RunCheckpoint(folder / LAST, None, weights_only=False),
-    ]
+    watched = ((each.monitor, each.mode) for each in callbacks if isinstance(each, EarlyStopping))
+    monitor, mode = next(watched, (SCORE, "max"))
+    callbacks += [Resumable(seed), RunCheckpoints(folder, monitor if keep_best else None, mode)]
     plugins = [_CheckpointFiles(), *filter(None, [environment])]
     plugins += build_all(options.pop("plugins", None), "trainer.plugins")
     options = {

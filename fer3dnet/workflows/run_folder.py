@@ -22,20 +22,12 @@ from fer3dnet.workflows.settings import CommonSettings
 
 FORMAT_VERSION = 4
 STATE, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
-_BUILT_UPON = ("last.ckpt", "*.tar", "fold-*/*.ckpt")
-_RESULTS = (METRICS, "*.ckpt", *_BUILT_UPON)
-_OTHER_FILES = (
-    STATE,
-    CONFIG,
-    "split.json",
-    "predictions.csv",
-    "manifest.csv",
-    "report.html",
-    "trios.png",
-    "splits.json",
-    "tables.md",
-    "landmarks.png",
+_BUILT_UPON = ("last.ckpt", "*.tar", "fold-*/*.ckpt", f"fold-*/{METRICS}")
+_RESULTS = (
+    *(METRICS, "*.ckpt", "predictions.csv", "report.html", "manifest.csv", "splits.json"),
+    *("tables.md", "landmarks.png", "checkpoints/*.ckpt", "fold-*/predictions.csv", *_BUILT_UPON),
 )
+_OTHER_FILES = (STATE, CONFIG, "split.json", "trios.png")
 # Settings that leave the result as it is, and so may change when a run resumes.
 _INCIDENTAL: Any = {
     "run_dir": True,
@@ -69,13 +61,17 @@ class RunFolder:
         }
         self.begun = self._check()
 
+    def is_finished(self) -> bool:
+        """Say whether this very run has ended well before, and its scores are still there."""
+        has_scores = self.begun and (self.path / METRICS).exists()
+        return has_scores and read_state(self.path)["status"] == "finished"
+
     def already_done(self) -> bool:
-        """Say whether this very run has ended well before, and if so show its result."""
-        state = read_state(self.path)
-        if done := state.get("status") == "finished" and not self._changes(state):
+        """Say whether the run is finished, and if so show its result."""
+        if done := self.is_finished():
             metrics = read_json(self.path / METRICS)
             log.info("%s has already finished.\n%s", self.path, summary(metrics))
-            self._warn_of_other_code(state["code"])
+            self._warn_of_other_code(read_state(self.path)["code"])
         return done
 
     def validation_score(self) -> float:
@@ -121,7 +117,7 @@ class RunFolder:
             if held:
                 self._refuse(f"{held[0].name}, not from a run")
             return False
-        if (changes := self._changes(state)) and self._held(_RESULTS):
+        if (changes := self._changes(state)) and holds_results(self.path):
             self._refuse(f"a run that differs in {', '.join(changes)}")
         return not changes
 
@@ -152,6 +148,11 @@ class RunFolder:
                 "To compute them afresh, choose another run_dir",
                 self.path,
             )
+
+
+def holds_results(folder: Path) -> bool:
+    """Say whether a folder has anything that only a run of the same settings may add to."""
+    return any(any(folder.glob(pattern)) for pattern in _RESULTS)
 
 
 def read_state(folder: Path) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from fer3dnet.core.errors import InputError
+from fer3dnet.core.limits import memory_limit
 from fer3dnet.core.progress import progress
 from fer3dnet.core.signals import interrupt_on_sigterm
 from fer3dnet.core.threads import thread_count
@@ -21,13 +22,10 @@ from fer3dnet.core.threads import thread_count
 JOB_BYTES = 3 * 2**30
 
 
-def job_count(device: torch.device) -> int:
+def job_count(device: torch.device, gpus: Sequence[int]) -> int:
     """Return how many trainings to run at once. A small network gains little from a second core."""
-    if device.type != "cpu":
-        return torch.cuda.device_count() if device.type == "cuda" else 1
-    has_size = hasattr(os, "sysconf")
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if has_size else 2 * JOB_BYTES
-    return max(1, min(thread_count(), memory // JOB_BYTES))
+    most = thread_count() if device.type == "cpu" else len(gpus)
+    return max(1, min(most, (memory_limit() or 2 * JOB_BYTES) // JOB_BYTES))
 
 
 def side_by_side(
@@ -35,15 +33,18 @@ def side_by_side(
     settings: str,
     numbers: Sequence[int],
     jobs: int,
-    device: torch.device,
+    gpus: Sequence[int],
 ) -> None:
-    """Call `work(settings, number)` for every number, and stop them all at the first error."""
+    """Call `work(settings, number)` for every number, and stop them all at the first error.
+
+    The jobs take the `gpus` in turn, and each sees only its own, as device 0.
+    """
     context = multiprocessing.get_context("spawn")  # Neither CUDA nor OpenMP survives a fork.
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpus = listed.split(",") if listed else list(map(str, range(torch.cuda.device_count())))
+    names = [listed.split(",")[gpu] if listed else str(gpu) for gpu in gpus]
     slots, others = context.SimpleQueue(), set(multiprocessing.active_children())
     for job in range(jobs):
-        slots.put(gpus[job % len(gpus)] if device.type == "cuda" else None)
+        slots.put(names[job % len(names)] if names else None)
     threads = max(1, thread_count() // jobs)
     with ProcessPoolExecutor(
         jobs, context, _start_job, (slots, threads, gc.get_threshold()[0])

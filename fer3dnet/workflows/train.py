@@ -1,14 +1,17 @@
 """`fer3dnet train`."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 
 import pytorch_lightning as pl
+import torch
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.files import write_bytes, write_json
 from fer3dnet.core.hardware import using
+from fer3dnet.core.settings import flattened
 from fer3dnet.evaluation.results import Result, failure_counts
 from fer3dnet.inference.loading import load_network
 from fer3dnet.training.checkpoint import BEST
@@ -19,7 +22,7 @@ from fer3dnet.training.tracking import opened_loggers, tell
 from fer3dnet.training.trainer import fit, make_trainer
 from fer3dnet.workflows.experiment import Experiment
 from fer3dnet.workflows.pictures import training_picture, worst_mistakes
-from fer3dnet.workflows.run_folder import read_state
+from fer3dnet.workflows.run_folder import holds_results, read_state
 from fer3dnet.workflows.scoring import score_network, write_pooled_scores, write_scores
 from fer3dnet.workflows.settings import TrainSettings
 from fer3dnet.workflows.side_by_side import job_count, side_by_side
@@ -38,45 +41,85 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
         The balanced accuracy on validation, the only score that a search may be given.
     """
     trainer = _trainer(settings)
+    if trainer.early_stopping_callbacks:
+        trainer = _trainer(settings := _keeping_best(settings))
     if not trainer.is_global_zero:
         logging.getLogger("fer3dnet").setLevel(logging.ERROR)
     with using(trainer.strategy.root_device):
         experiment = Experiment(settings, _sweep_stores if in_sweep else None)
         has_folds = len(experiment.data.splits) > 1
-        if trainer.world_size > 1 and (in_sweep or has_folds):
+        if trainer.world_size > 1 and (
+            not _names_gpus(trainer, settings) if has_folds else in_sweep
+        ):
             raise InputError(
                 "a job on several devices trains once, because its other ranks rerun the command. "
-                "Start a command for each setting or fold (split.only=N), or give trainer.devices=1"
+                "Start a command for each setting or fold (split.only=N), or train on one device"
             )
         if has_folds:
             return _train_folds(experiment, trainer)
         return _train_once(experiment, experiment.data, experiment.settings, trainer, report=True)
 
 
-def _trainer(settings: TrainSettings) -> pl.Trainer:
+def _trainer(settings: TrainSettings, gpu: int | None = None) -> pl.Trainer:
+    options = settings.trainer | ({} if gpu is None else {"devices": [gpu]})
     keep_best = settings.training.keep == "best"
-    return make_trainer(
-        settings.trainer, settings.run_dir, settings.callbacks, keep_best, settings.seed
-    )
+    return make_trainer(options, settings.run_dir, settings.callbacks, keep_best, settings.seed)
+
+
+def _is_given(name: str, overrides: Sequence[str]) -> bool:
+    return any(word.lstrip("+").startswith(f"{name}=") for word in overrides)
+
+
+def _keeping_best(settings: TrainSettings) -> TrainSettings:
+    """Early stopping trains on past the best weights, so they are the ones to keep by default."""
+    if _is_given("training.keep", settings.overrides):
+        return settings
+    keep, stored = "best", read_state(settings.run_dir)
+    was_given = _is_given("training.keep", stored.get("overrides", ()))
+    if holds_results(settings.run_dir) and not was_given:
+        # A run that 0.4.0 began kept the last, and goes on so, as its best weights are gone.
+        keep = flattened(stored).get("identity.training.keep", keep)
+    training = settings.training.model_copy(update={"keep": keep})
+    return settings.model_copy(update={"training": training})
+
+
+def _names_gpus(trainer: pl.Trainer, settings: TrainSettings) -> bool:
+    """Say whether the devices are GPUs to deal folds to, and were not meant as the ranks of one."""
+    ranks = getattr(trainer.strategy, "cluster_environment", None)
+    is_alone = trainer.num_nodes == 1 and not (ranks and ranks.creates_processes_externally)
+    is_cuda = trainer.strategy.root_device.type == "cuda"
+    return is_cuda and is_alone and settings.trainer["strategy"] == "auto"
+
+
+def _fold_gpus(trainer: pl.Trainer, settings: TrainSettings) -> list[int]:
+    """Return the GPUs that the user has asked for, or else all."""
+    if (first := trainer.strategy.root_device).type != "cuda":
+        return []
+    if settings.trainer["devices"] != 1 or _is_given("trainer.devices", settings.overrides):
+        # Lightning's `device_ids` takes [1, 0] for [1, 1].
+        return [each.index for each in getattr(trainer.strategy, "parallel_devices", [first])]
+    return list(range(torch.cuda.device_count()))
 
 
 def _train_folds(experiment: Experiment, trainer: pl.Trainer) -> float:
-    data, settings, device = experiment.data, experiment.settings, trainer.strategy.root_device
-    numbers = range(len(data.splits))
-    jobs = min(len(numbers), settings.jobs or job_count(device))
+    data, settings = experiment.data, experiment.settings
+    numbers, gpus = range(len(data.splits)), _fold_gpus(trainer, settings)
+    jobs = min(len(numbers), settings.jobs or job_count(trainer.strategy.root_device, gpus))
     log.info("This protocol takes %d trainings, %d at a time", len(numbers), jobs)
     folder = experiment.folder(data, settings)
     if not folder.already_done():
+        # Each refuses to be another run's, so that no score of other settings is pooled.
+        folds = [experiment.folder(data.fold(n), _of_fold(settings, n)) for n in numbers]
         with folder.claimed():
-            folds = [_of_fold(settings, number).run_dir for number in numbers]
-            pending = [n for n in numbers if read_state(folds[n]).get("status") != "finished"]
+            pending = [number for number in numbers if not folds[number].is_finished()]
             if jobs > 1:
                 data.prepare_scans()  # On all cores, or the jobs would wait for each other.
-                side_by_side(_train_in_job, settings.model_dump_json(), pending, jobs, device)
+                work = partial(_train_in_job, gpu=0 if gpus else None)
+                side_by_side(work, settings.model_dump_json(), pending, jobs, gpus)
             for number in numbers if jobs == 1 else ():
                 log.info("Training %d of %d", number + 1, len(numbers))
-                _train_fold(experiment, number)
-            write_pooled_scores(settings, folds, data.splits)
+                _train_fold(experiment, number, gpus[0] if gpus else None)
+            write_pooled_scores(settings, [fold.path for fold in folds], data.splits)
     return folder.validation_score()
 
 
@@ -87,17 +130,17 @@ def _of_fold(settings: TrainSettings, number: int) -> TrainSettings:
     )
 
 
-def _train_fold(experiment: Experiment, number: int) -> None:
+def _train_fold(experiment: Experiment, number: int, gpu: int | None) -> None:
     settings = _of_fold(experiment.settings, number)
-    trainer = _trainer(settings)
+    trainer = _trainer(settings, gpu)
     with using(trainer.strategy.root_device):
         _train_once(
             experiment, experiment.data.fold(number), settings, trainer, settings.fold_reports
         )
 
 
-def _train_in_job(settings: str, number: int) -> None:
-    _train_fold(_job_experiment(settings), number)
+def _train_in_job(settings: str, number: int, gpu: int | None) -> None:
+    _train_fold(_job_experiment(settings), number, gpu)
 
 
 @cache
@@ -118,10 +161,10 @@ def _train_once(
     task, mixing = experiment.task(data), data.encoder.mixing_device(trainer.strategy.root_device)
     log.debug("Faces are mixed on %s", mixing)
     data.config = settings.model_dump(mode="json", exclude={"overrides"})
-    loggers = [settings.logger, settings.trainer.get("logger")] if writes else []
+    loggers = [settings.logger, settings.trainer.get("logger")]
     with (
         folder.claimed() if writes else nullcontext(),
-        opened_loggers(loggers, folder.path, folder.begun) as trainer.loggers,
+        opened_loggers(loggers, folder.path, folder.begun, writes) as trainer.loggers,
     ):
         data.setup()
         data.cases("val", "test", "cross")  # Now, so that no set fails after hours of training.

@@ -12,12 +12,14 @@ from lightning_fabric.plugins.environments.lightning import find_free_network_po
 from fer3dnet.core.threads import thread_count
 from fer3dnet.training.task import ExpressionTask
 from fer3dnet.workflows import train as workflow
+from tests.commands.gpus import pretend_gpus
 from tests.helpers import PROJECT, command, finish, read_json, refusal
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="SLURM runs on Linux")
 
 JOB = {"SLURM_JOB_ID": "77", "SLURM_JOB_NAME": "job", "SLURM_NODELIST": "127.0.0.1"}
 FIRST_TASK = {"SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
+SHELL = {"SLURM_JOB_NAME": "bash", "SLURM_TASK_PID": str(os.getppid())}  # srun --pty bash
 SRUN = """#!/bin/bash
 while [[ $1 == --* ]]; do shift; done
 export SLURM_STEP_NUM_TASKS=2
@@ -26,7 +28,7 @@ SLURM_PROCID=1 SLURM_LOCALID=1 "$@" &
 """
 # The first rank finds each epoch better than the last, and the second finds it worse.
 DISAGREEING_RANKS = f"""#!{sys.executable}
-import itertools, torch
+import itertools, os, torch
 from fer3dnet.cli.main import main
 from fer3dnet.training.task import SCORE, ExpressionTask
 
@@ -36,6 +38,8 @@ def disagreeing(task, part, scored=ExpressionTask._scored, epochs=itertools.coun
     return *answers, scores | {{SCORE: score}}
 
 ExpressionTask._scored = disagreeing
+if "SLURM_GPUS_PER_TASK" in os.environ:
+    torch.cuda.device_count = lambda: 1
 main()
 """
 
@@ -72,8 +76,8 @@ def environment(monkeypatch):
 )
 def test_two_ranks_that_disagree_train_and_count_each_scan_once(sets, environment, line, tasks):
     environment.update(allocation(tasks, srun=False), SLURM_CPUS_PER_TASK="1")
-    environment["SLURM_NTASKS_PER_NODE"] = str(tasks)
-    line = [*line, *sets.tiny, "training.epoch_steps=2"]
+    environment.update(SLURM_NTASKS_PER_NODE=str(tasks), SLURM_GPUS_PER_TASK="1")
+    line = [*line, *sets.tiny, "training.epoch_steps=2", "callbacks=lr_monitor", "logger=csv"]
     output = finish(
         subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     )
@@ -116,6 +120,10 @@ def planned(sets, monkeypatch):
         (allocation(8, nodes=2), ["trainer=ddp"], (4, 2, 8)),
         (allocation(1), ["trainer=ddp", "trainer.devices=4"], (4, 1, 4)),
         (allocation(8, srun=False), [], (1, 1, 1)),
+        (allocation(4) | SHELL, [], (1, 1, 1)),
+        (allocation(4) | SHELL | {"SLURM_JOB_NAME": "zsh", "SLURM_PTY_PORT": "1"}, [], (1, 1, 1)),
+        (allocation(4) | SHELL, ["trainer=ddp", "trainer.devices=2"], (2, 1, 2)),
+        (allocation(4) | SHELL | {"SLURM_TASK_PID": str(os.getpid())}, ["trainer=ddp"], (4, 1, 4)),
     ],
 )
 def test_the_ranks_follow_the_tasks_that_were_started(environment, planned, job, overrides, layout):
@@ -137,6 +145,20 @@ def test_the_ranks_follow_the_tasks_that_were_started(environment, planned, job,
 def test_tasks_that_do_not_fit_the_trainer_are_refused(sets, environment, job, overrides, cause):
     environment.update(job)
     assert cause in refusal("train", *sets.tiny, *overrides)
+
+
+@pytest.mark.parametrize(("visible", "device"), [(1, "cuda:0"), (4, "cuda:2")])
+def test_a_task_finds_its_gpu_whether_or_not_it_sees_the_others(
+    environment, planned, monkeypatch, visible, device
+):
+    pretend_gpus(monkeypatch, visible)
+    environment.update(
+        allocation(8, nodes=2), SLURM_PROCID="6", SLURM_LOCALID="2", SLURM_NODEID="1"
+    )
+    trainer = planned("trainer=ddp", "trainer.accelerator=gpu", "trainer.precision=32-true")
+    assert str(trainer.strategy.root_device) == device
+    ranks = trainer.strategy.distributed_sampler_kwargs
+    assert ranks == {"num_replicas": 8, "rank": 6}
 
 
 def test_a_tasks_cores_are_not_divided_among_the_devices(environment, planned):

@@ -16,8 +16,8 @@ from tests.helpers import (
 )
 
 
-def wandb_records(folder):
-    """Return the config, logged names and exit code in a folder's latest offline W&B file."""
+def wandb_file(folder):
+    """Return the records of a folder's latest offline W&B run."""
     from wandb.proto.wandb_internal_pb2 import Record
 
     path = max(Path(folder).glob("wandb/offline-run-*/*.wandb"))
@@ -32,6 +32,12 @@ def wandb_records(folder):
         if kind in (1, 4):
             records.append(Record.FromString(pending))
             pending = b""
+    return records
+
+
+def wandb_records(folder):
+    """Return that run's config, logged names and exit code."""
+    records = wandb_file(folder)
     config = {item.key: item.value_json for r in records for item in r.config.update}
     logged = [item.key or item.nested_key[0] for r in records for item in r.history.item]
     (code,) = (r.exit.exit_code for r in records if r.HasField("exit"))
@@ -79,6 +85,20 @@ def test_a_failed_job_spares_the_others_and_a_second_sweep_runs_only_it(sets, mo
     command("compare", root, "-o", "table.csv")
     table = read_csv("table.csv")
     assert [row["Method"] for row in table] == [f"model.kernel_size={size}" for size in (3, 5, 7)]
+
+
+def test_wandb_draws_by_step_and_needs_no_home(sets, monkeypatch):
+    Path("file").touch()
+    monkeypatch.delenv("WANDB_DATA_DIR")
+    monkeypatch.setenv("XDG_DATA_HOME", str(Path("file/share").absolute()))
+    command("train", *sets.tiny, "logger=wandb", "run_dir=out")
+    records = wandb_file("out")
+    axes = {r.metric.glob_name: r.metric.step_metric for r in records if r.HasField("metric")}
+    assert axes["*"] in wandb_records("out")[1]
+    staged = [Path(each.local_path) for r in records for each in r.artifact.manifest.contents]
+    assert [path.is_file() and path.is_relative_to(Path.cwd() / "out") for path in staged] == [
+        True
+    ] * 2
 
 
 def test_ctrl_c_shows_the_command_that_resumes_the_same_wandb_run(sets, monkeypatch, capsys):

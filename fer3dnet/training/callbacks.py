@@ -1,6 +1,7 @@
 """The callbacks that every `fer3dnet train` has."""
 
 import logging
+import operator
 import sys
 from pathlib import Path
 from typing import Any
@@ -53,9 +54,8 @@ class RunCheckpoints(Checkpoint):
         """Save weights that are better than any before."""
         if self.monitor in trainer.callback_metrics and not trainer.sanity_checking:
             score = trainer.strategy.broadcast(trainer.callback_metrics[self.monitor].item())
-            if self.best is None or (
-                score > self.best if self.mode == "max" else score < self.best
-            ):
+            beats = operator.gt if self.mode == "max" else operator.lt
+            if self.best is None or beats(score, self.best):
                 self.best = score
                 trainer.save_checkpoint(self.folder / BEST, weights_only=True)
 

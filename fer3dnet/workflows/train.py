@@ -48,9 +48,8 @@ def train(settings: TrainSettings, in_sweep: bool = False) -> float:
     with using(trainer.strategy.root_device):
         experiment = Experiment(settings, _sweep_stores if in_sweep else None)
         has_folds = len(experiment.data.splits) > 1
-        if trainer.world_size > 1 and (
-            not _names_gpus(trainer, settings) if has_folds else in_sweep
-        ):
+        has_ranks = trainer.world_size > 1 and not (has_folds and _names_gpus(trainer, settings))
+        if has_ranks and (in_sweep or has_folds):
             raise InputError(
                 "a job on several devices trains once, because its other ranks rerun the command. "
                 "Start a command for each setting or fold (split.only=N), or train on one device"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from lightning_fabric.plugins.environments.lightning import find_free_network_port
+from lightning_fabric.utilities.rank_zero import rank_zero_only
 
 from fer3dnet.core.threads import thread_count
 from fer3dnet.training.task import ExpressionTask
@@ -152,6 +153,7 @@ def test_a_task_finds_its_gpu_whether_or_not_it_sees_the_others(
     environment, planned, monkeypatch, visible, device
 ):
     pretend_gpus(monkeypatch, visible)
+    monkeypatch.setattr(rank_zero_only, "rank", 0)  # Lightning sets it for the whole process.
     environment.update(
         allocation(8, nodes=2), SLURM_PROCID="6", SLURM_LOCALID="2", SLURM_NODEID="1"
     )

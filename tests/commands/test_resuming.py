@@ -61,6 +61,12 @@ def stored(path):
     return torch.load(path, weights_only=True)
 
 
+def as_of_0_4_0(path):
+    checkpoint = stored(path)
+    checkpoint["callbacks"].pop("RunCheckpoints", None)
+    torch.save({k: v for k, v in checkpoint.items() if k not in ("stopped", "losses")}, path)
+
+
 def assert_same_runs(one, other):
     for name in ("best.ckpt", "last.ckpt"):
         assert same_weights(Path(one, name), Path(other, name))
@@ -153,14 +159,22 @@ def test_a_run_of_0_4_0_with_early_stopping_goes_on_keeping_the_last(train):
     line = train([*settings, "training.keep=last"], "out", [(SCORING, 0)], finish=False)
     line.remove("training.keep=last")
     assert "differs in training.keep" in refusal(*line)
-    state, checkpoint = read_json("out/run.json"), stored("out/last.ckpt")
+    state = read_json("out/run.json")
     state["overrides"].remove("training.keep=last")
     Path("out/run.json").write_text(json.dumps(state))
-    checkpoint["callbacks"].pop("RunCheckpoints", None)
-    torch.save({k: v for k, v in checkpoint.items() if k != "stopped"}, "out/last.ckpt")
+    as_of_0_4_0("out/last.ckpt")
     command(*line)
     assert read_json("out/metrics.json")["train"]["steps"] == 12
     assert same_weights("out/best.ckpt", "out/last.ckpt")
+
+
+def test_the_best_weights_of_a_run_of_0_4_0_stay_until_they_are_beaten(train):
+    settings = ["trainer.max_steps=9", "training.keep=best", "training.learning_rate=1e-9"]
+    line = train(settings, "out", [(TRAINING, 7)], finish=False)
+    as_of_0_4_0("out/last.ckpt")
+    command(*line)
+    best = max(stored("out/last.ckpt")["history"], key=lambda e: e["val/balanced_accuracy"])
+    assert stored("out/best.ckpt")["global_step"] == best["step"] < 9
 
 
 def test_a_plain_trainer_resumes_to_the_same_weights(sets, planned):

@@ -1,4 +1,4 @@
-# The best epoch's weights are kept, unless the command says training.keep=last.
+# The best epoch's weights are kept, unless you give training.keep=last.
 early_stopping:
   _target_: pytorch_lightning.callbacks.EarlyStopping
   monitor: val/balanced_accuracy

@@ -92,12 +92,14 @@ def make_trainer(
 
 
 def fit(
-    trainer: pl.Trainer, task: pl.LightningModule, data: pl.LightningDataModule, folder: Path
+    trainer: pl.Trainer,
+    task: pl.LightningModule,
+    data: pl.LightningDataModule,
+    folder: Path,
+    last: Path | None,
 ) -> None:
-    """Train, from the folder's last checkpoint if it has one."""
-    last = folder / LAST if (folder / LAST).exists() else None
+    """Train, from the folder's `last` checkpoint if it has one."""
     if last:
-        _check_resumable(folder)
         log.info("Resuming from %s", last)
     device = trainer.strategy.root_device
     devices = f"{trainer.world_size} {device.type} devices" if trainer.world_size > 1 else device
@@ -110,13 +112,16 @@ def fit(
         raise InputError(f"Lightning does not accept the settings: {error}") from None
 
 
-def _check_resumable(folder: Path) -> None:
-    """Refuse now the checkpoints that would fail the run, or its scoring hours later."""
+def last_checkpoint(folder: Path) -> Path | None:
+    """Return what to resume from. Refuse now what would fail the run, or its scoring later."""
+    if not (folder / LAST).exists():
+        return None
     for path in filter(Path.exists, [folder / LAST, folder / BEST]):
         try:
             read_checkpoint(path)
         except InputError as error:
             raise InputError(f"{error}; restore it, or delete {LAST} to train afresh") from None
+    return folder / LAST
 
 
 def _device(options: dict[str, Any], rank: int) -> torch.device | None:

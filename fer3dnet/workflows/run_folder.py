@@ -20,7 +20,7 @@ from fer3dnet.core.settings import differing_settings, flattened
 from fer3dnet.reports.summary import summary
 from fer3dnet.workflows.settings import CommonSettings
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 STATE, CONFIG, METRICS = "run.json", "config.yaml", "metrics.json"
 _BUILT_UPON = ("last.ckpt", "*.tar", "fold-*/*.ckpt", f"fold-*/{METRICS}")
 _RESULTS = (
@@ -41,6 +41,8 @@ _INCIDENTAL: Any = {
     "training": {"workers"},
     "trainer": {"logger"},
 }
+# The hashes of these sets' scans change with the code, so only their settings tell runs apart.
+_GENERATED = {"fer3dnet.datasets.demo.Demo", "fer3dnet.datasets.population.Population"}
 
 log = logging.getLogger(__name__)
 
@@ -126,6 +128,8 @@ class RunFolder:
         values = flattened(self.settings.model_dump())
         free = [name for name, value in values.items() if isinstance(value, Path)]
         free += state.get("may_differ", [])
+        if _GENERATED & {*targets_in(self.identity)} and state["code"] != [self._code()]:
+            free.append("scans")
         differing = differing_settings([state["identity"], self.identity])
         return [name for name in differing if name not in free]
 

@@ -1,7 +1,6 @@
 """`fer3dnet train`."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 
@@ -19,7 +18,7 @@ from fer3dnet.training.data import FaceDataModule
 from fer3dnet.training.store import FaceStore
 from fer3dnet.training.task import ExpressionTask
 from fer3dnet.training.tracking import opened_loggers, tell
-from fer3dnet.training.trainer import fit, make_trainer
+from fer3dnet.training.trainer import fit, last_checkpoint, make_trainer
 from fer3dnet.workflows.experiment import Experiment
 from fer3dnet.workflows.pictures import training_picture, worst_mistakes
 from fer3dnet.workflows.run_folder import holds_results, read_state
@@ -65,16 +64,12 @@ def _trainer(settings: TrainSettings, gpu: int | None = None) -> pl.Trainer:
     return make_trainer(options, settings.run_dir, settings.callbacks, keep_best, settings.seed)
 
 
-def _is_given(name: str, overrides: Sequence[str]) -> bool:
-    return any(word.lstrip("+").startswith(f"{name}=") for word in overrides)
-
-
 def _keeping_best(settings: TrainSettings) -> TrainSettings:
     """Early stopping trains on past the best weights, so they are the ones to keep by default."""
-    if _is_given("training.keep", settings.overrides):
+    if "training.keep" in settings.given:
         return settings
     keep, stored = "best", read_state(settings.run_dir)
-    was_given = _is_given("training.keep", stored.get("overrides", ()))
+    was_given = any("training.keep=" in word for word in stored.get("overrides", ()))
     if holds_results(settings.run_dir) and not was_given:
         # A run that 0.4.0 began kept the last, and goes on so, as its best weights are gone.
         keep = flattened(stored).get("identity.training.keep", keep)
@@ -94,7 +89,7 @@ def _fold_gpus(trainer: pl.Trainer, settings: TrainSettings) -> list[int]:
     """Return the GPUs that the user has asked for, or else all."""
     if (first := trainer.strategy.root_device).type != "cuda":
         return []
-    if settings.trainer["devices"] != 1 or _is_given("trainer.devices", settings.overrides):
+    if settings.trainer["devices"] != 1 or "trainer.devices" in settings.given:
         # Lightning's `device_ids` takes [1, 0] for [1, 1].
         return [each.index for each in getattr(trainer.strategy, "parallel_devices", [first])]
     return list(range(torch.cuda.device_count()))
@@ -157,6 +152,8 @@ def _train_once(
     folder, writes = experiment.folder(data, settings), trainer.is_global_zero
     if folder.already_done():
         return folder.validation_score()
+    if last := last_checkpoint(folder.path):  # What the faces decided then, they do not again.
+        data.follow(load_network(last, "cpu", experiment.trusted).description)
     task, mixing = experiment.task(data), data.encoder.mixing_device(trainer.strategy.root_device)
     log.debug("Faces are mixed on %s", mixing)
     data.config = settings.model_dump(mode="json", exclude={"overrides"})
@@ -172,7 +169,7 @@ def _train_once(
             write_json(folder.path / "split.json", data.split.model_dump())
         if writes and report:
             write_bytes(folder.path / PICTURE, training_picture(data))
-        fit(trainer, task, data, folder.path)
+        fit(trainer, task, data, folder.path, last)
         if not writes:
             return float("nan")
         _log(trainer, _score(experiment, task, data, settings, report), settings)
@@ -191,6 +188,7 @@ def _score(
         "count": len(faces.real.labels),
         "trios": len(finite.labels) if (finite := faces.finite_mixer()) else 0,
         "steps": trainer.global_step,
+        "without_colour": data.store.without_colour(data.trained_on),
         **failure_counts(data.sets.data.skipped, data.failures),
     }
     recogniser = load_network(folder / BEST, str(trainer.strategy.root_device), experiment.trusted)

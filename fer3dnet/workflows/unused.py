@@ -10,6 +10,7 @@ from fer3dnet.core.settings import flattened
 from fer3dnet.datasets.sets import Sets
 from fer3dnet.datasets.splits import read_split
 from fer3dnet.encoders.encoder import Encoder
+from fer3dnet.workflows.run_folder import holds_results
 from fer3dnet.workflows.settings import CommonSettings, LearningSettings, TrainSettings
 
 # Settings, and why they have no effect.
@@ -42,7 +43,7 @@ def check_training(settings: TrainSettings, sets: Sets, encoder: Encoder, mixer:
 
 
 def _refuse(settings: CommonSettings, unused: Unused) -> None:
-    if any(settings.run_dir.glob("**/*.ckpt")):  # A run goes on as it began.
+    if holds_results(settings.run_dir):  # A run goes on as it began.
         return
     values = flattened(settings.model_dump())
     for names, cause in unused:

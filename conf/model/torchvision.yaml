@@ -4,4 +4,4 @@ defaults:
 library: torchvision
 name: resnet18
 pretrained: false
-stage: null
+stage: null  # Its networks cannot be cut.

@@ -1,5 +1,6 @@
 """A trained network, and everything between a scan and its input."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -91,15 +92,16 @@ class Recogniser(Predictor[Floats]):
         model, own = self.description.untrained_model(len(classes)), self.model.state_dict()
         # The weights of the logits are those that grow with the number of classes.
         larger = self.description.untrained_model(len(self.classes) + 1).state_dict()
-        weights = model.state_dict()
-        for name, known in own.items():
-            axes = np.flatnonzero(np.subtract(larger[name].shape, known.shape)).tolist()
+        weights = {name: value for name, value in model.state_dict().items() if name in own}
+        for name, weight in weights.items():
+            axes = np.flatnonzero(np.subtract(larger[name].shape, own[name].shape)).tolist()
             if not axes:
-                weights[name].copy_(known)
+                weights[name] = own[name]
             for new, label in enumerate(classes if axes else ()):
                 if label in self.classes:
-                    row = known.select(axes[0], self.classes.index(label))
-                    weights[name].select(axes[0], new).copy_(row)
+                    row = own[name].select(axes[0], self.classes.index(label))
+                    weight.select(axes[0], new).copy_(row)
+        model.load_state_dict(weights)
         return model
 
     def _features(self, inputs: list[Floats]) -> Floats:
@@ -124,7 +126,8 @@ class _Calibrated(nn.Module):
 
     def __init__(self, description: Description, model: nn.Module) -> None:
         super().__init__()
-        self.standardiser, self.model = description.standardiser, model
+        # A copy goes to the device, since data modules use the description's on the CPU.
+        self.standardiser, self.model = copy.deepcopy(description.standardiser), model
         self.temperature = description.temperature
 
     def forward(self, inputs: Tensor) -> Tensor:

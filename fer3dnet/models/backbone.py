@@ -4,12 +4,13 @@ from importlib.util import find_spec
 from typing import Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator
 from torch import Tensor, nn
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.parts import part
-from fer3dnet.models.layers import bottleneck_head, image_shape
+from fer3dnet.models.layers import Uncropped, bottleneck_head, image_shape
+from fer3dnet.models.pruning import prune
 
 _HIDDEN = 128  # As in the compact network.
 
@@ -21,12 +22,12 @@ class Backbone(nn.Module):
     Attributes:
         name: The network's name in the library.
         pretrained: Whether to start from its published weights, which are downloaded once.
-        pixels: The input is resized to this many a side.
+        pixels: The input is resized to this many a side, or to as many as whole patches cover.
         channels: `all` widens the first convolution to take every channel, and `mixed` has a
             learnt 1 x 1 convolution mix them down to three.
         stage: For timm, the stage or transformer block, from 0, whose feature map is weighed
             place by place. None takes the whole network and its own head, which pools the places
-            and so forgets that they correspond.
+            and so forgets that they correspond. torchvision's networks are always whole.
     """
 
     input_shape: tuple[int, ...]
@@ -39,11 +40,19 @@ class Backbone(nn.Module):
     channels: Literal["all", "mixed"] = "all"
     stage: NonNegativeInt | None = 1
 
+    @field_validator("stage")  # Which pydantic does not call for the default.
+    @classmethod
+    def _can_be_cut(cls, stage: int | None, info: ValidationInfo) -> int | None:
+        if stage is not None and info.data.get("library") == "torchvision":
+            raise ValueError("only timm's networks can be cut; give model=timm or model.stage=null")
+        return stage
+
+    @torch.inference_mode(False)  # Pruning needs gradients, even in a caller that has none.
     def __post_init__(self) -> None:
         nn.Module.__init__(self)
-        count = image_shape(self.input_shape)[0]
+        count, rows, cols = image_shape(self.input_shape)
         mix = [nn.Conv2d(count, 3, 1, bias=False), nn.BatchNorm2d(3)] * (self.channels == "mixed")
-        self.stem = nn.Sequential(*mix, nn.Upsample((self.pixels,) * 2, mode="bilinear"))
+        self.stem = nn.Sequential(*mix)
         if not find_spec(self.library):
             raise InputError(
                 f'model={self.library} needs an extra: pip install ".[backbones]" in the project'
@@ -52,10 +61,12 @@ class Backbone(nn.Module):
             self.body = self._from_timm() if self.library == "timm" else self._from_torchvision()
             if not mix:
                 _widen(self.body, count)
+            shape = 1, 3 if mix else count, self.pixels, self.pixels
+            sample = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+            prune(self.body.eval(), lambda: self._features(sample))
+            self.stem.append(self._resizing(rows, cols, self._seen_pixels(sample)))
             self.head: nn.Module = nn.Identity()
-            with torch.no_grad():
-                features = self.eval()(torch.zeros(1, *self.input_shape))
-            if features.ndim > 2:
+            if (features := self._features(sample)).ndim > 2:
                 self.head = bottleneck_head(features.numel(), _HIDDEN, self.num_classes, True, 0)
         except Exception as error:  # Names, downloads and sizes each fail in the library's own way.
             cause = str(error).partition("\n")[0]
@@ -64,8 +75,29 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Return the (B, classes) logits, without any auxiliary ones."""
-        found = self.body(self.stem(images.contiguous(memory_format=torch.channels_last)))
-        return self.head(found if isinstance(found, Tensor) else found[0])
+        images = images.contiguous(memory_format=torch.channels_last)
+        return self.head(self._features(self.stem(images)))
+
+    def _features(self, images: Tensor) -> Tensor:
+        found = self.body(images)
+        return found if isinstance(found, Tensor) else found[0]
+
+    @torch.no_grad()
+    def _seen_pixels(self, sample: Tensor) -> int:
+        """Return how many rows and columns the body looks at. A NaN there reaches its output."""
+        for side in range(self.pixels, 0, -1):
+            (images := sample.clone())[..., side - 1, side - 1] = torch.nan
+            if self._features(images).isnan().any():
+                break
+        return side
+
+    def _resizing(self, rows: int, cols: int, seen: int) -> nn.Module:
+        whole = nn.Sequential(
+            nn.AdaptiveAvgPool2d((min(rows, seen), min(cols, seen))),  # Bilinear would skip rows.
+            nn.Upsample((seen, seen), mode="bilinear"),
+            nn.ZeroPad2d((0, self.pixels - seen, 0, self.pixels - seen)),
+        )
+        return Uncropped(whole, nn.Upsample((self.pixels, self.pixels), mode="bilinear"))
 
     def _from_timm(self) -> nn.Module:
         import timm
@@ -82,6 +114,7 @@ class Backbone(nn.Module):
     def _from_torchvision(self) -> nn.Module:
         from torchvision import models
 
+        self.stage = None
         # Some builders change the layout when they are given weights, so those are loaded after.
         network = models.get_model(self.name, num_classes=self.num_classes)
         if self.pretrained:

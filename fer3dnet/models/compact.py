@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fer3dnet.core.parts import part
-from fer3dnet.models.layers import ConvNet, bottleneck_head, image_shape
+from fer3dnet.models.layers import ConvNet, bottleneck_head, image_shape, pooling
 
 # The channels at full width and the stride of each convolution.
 LAYERS = ((96, 1), (192, 2), (192, 1), (384, 2))
@@ -30,7 +30,9 @@ class Compact(ConvNet):
             self.convolved.extend(layers)
             rows, cols = -(-rows // stride), -(-cols // stride)
         pool = -(-rows // MOST_ROWS)
-        self.convolved.append(nn.AvgPool2d(pool) if pool > 1 else nn.Identity())
+        self.convolved.append(
+            pooling(nn.AvgPool2d, pool, rows, cols) if pool > 1 else nn.Identity()
+        )
         self.convolved.append(bottleneck_head(channels * (rows // pool) * (cols // pool), *head))
         self.to(memory_format=torch.channels_last)
 

@@ -1,10 +1,11 @@
 """What our networks share."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
+import torch
 from pydantic import AfterValidator, Field, PositiveInt
-from torch import nn
+from torch import Tensor, nn
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.parts import part
@@ -53,6 +54,33 @@ class ConvNet(nn.Module):
         norm = [nn.BatchNorm2d(after)] if self.batch_norm else []
         layer = nn.Conv2d(before, after, kernel, stride, kernel // 2)
         return nn.Sequential(layer, *norm, nn.ReLU(inplace=True)), after
+
+
+class Uncropped(nn.Module):
+    """A layer that passes on every row and column, in place of one that cropped some.
+
+    Weights without its mark, as those of release 0.4.0 are, were learnt with the cropping layer,
+    and so bring it back.
+    """
+
+    def __init__(self, layer: nn.Module, cropping: nn.Module) -> None:
+        super().__init__()
+        self.layer, self.cropping = layer, cropping
+        self.mark: Tensor | None = nn.Buffer(torch.ones(()))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Take (B, channels, rows, cols) images."""
+        return (self.cropping if self.mark is None else self.layer)(images)
+
+    def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *_: Any) -> None:
+        if f"{prefix}mark" not in weights:
+            self.mark = None
+
+
+def pooling(kind: type[nn.MaxPool2d | nn.AvgPool2d], side: int, rows: int, cols: int) -> nn.Module:
+    """Return a pool whose windows grow by the rows and columns that `side` would leave over."""
+    window = side + rows % side, side + cols % side
+    return kind(side) if window == (side, side) else Uncropped(kind(window, side), kind(side))
 
 
 def image_shape(shape: Sequence[int]) -> tuple[int, int, int]:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from fer3dnet.core.errors import InputError
 from fer3dnet.core.parts import part
-from fer3dnet.models.layers import ConvNet, Dropout, KernelSize, LayerCount, image_shape
+from fer3dnet.models.layers import ConvNet, Dropout, KernelSize, LayerCount, image_shape, pooling
 
 # The channels of each convolution, at full width. A 2 x 2 max pool ends each stage.
 STAGES = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
@@ -34,7 +34,7 @@ class VGG(ConvNet):
                 layers, channels = self.convolution(depth, channels, full_width)
                 self.features.extend(layers)
                 depth += 1
-            self.features.append(nn.MaxPool2d(2))
+            self.features.append(pooling(nn.MaxPool2d, 2, rows, cols))
             rows, cols = rows // 2, cols // 2
         self.head = nn.Sequential(nn.Flatten())
         for before in (channels * rows * cols, self.hidden):

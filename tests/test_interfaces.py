@@ -16,7 +16,7 @@ import yaml
 from omegaconf import OmegaConf
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
-from fer3dnet import ExpressionTask, FaceDataModule, SyntheticFaces, read_scan
+from fer3dnet import ExpressionTask, FaceDataModule, SyntheticFaces, load_model, read_scan
 from fer3dnet.align.register import register
 from fer3dnet.core.cache import Cache
 from fer3dnet.core.emotions import classes_among
@@ -304,3 +304,9 @@ def test_every_encoder_trains_with_every_mixer(sets, encoder, mixer):
 def test_a_network_for_images_refuses_vertices_with_the_reason(sets, model):
     message = refusal("train", *sets.data, "render=vertices", f"model={model}", *BRIEF)
     assert f"gives the shape {Vertices().shape}; model=mlp takes any shape" in message
+
+
+def test_a_recogniser_on_another_device_can_be_fine_tuned_from(sets):
+    start = load_model(device="meta")
+    data = FaceDataModule(BU3DFE(sets.studio, only=["neutral", "happy"]), init=start.description)
+    assert next(iter(data.val_dataloader()))["input"].isfinite().all()

@@ -9,7 +9,7 @@ from fer3dnet.core.arrays import Floats
 from fer3dnet.datasets.cases import EncodedCases
 from fer3dnet.evaluation.results import Result
 from fer3dnet.inference.recogniser import Recogniser
-from fer3dnet.raster.portrait import portrait
+from fer3dnet.raster.portrait import painted, portrait
 from fer3dnet.reports.pictures import faces_picture, mistake_picture
 from fer3dnet.training.store import FaceStore
 
@@ -49,10 +49,13 @@ def worst_mistakes(
     def picture(part: str, number: int) -> bytes:
         inputs, record = cases[part].inputs(np.array([number])), cases[part].records[number]
         face = None if cases[part].shares_subjects else portrait(*store.surface(record).mesh())
-        greys = encoder.preview(inputs[0, : encoder.shape[0]])
+        greys = encoder.preview(own := inputs[0, : encoder.shape[0]])
         # The upward slope looks the most like a face.
         grey: Floats = greys.get("elevation", greys.get("normal y", next(iter(greys.values()))))
-        heat = encoder.heat_map(recogniser.saliency(inputs)[0] * inputs[0].any(0))
+        heat = encoder.heat_map(saliency := recogniser.saliency(inputs)[0] * inputs[0].any(0))
+        mesh = encoder.mesh(own) if heat is None else None
+        if mesh and saliency.shape == (len(mesh[0]),):  # A value for each vertex.
+            grey, heat = portrait(*mesh), painted(*mesh, saliency)
         return mistake_picture(face, grey, heat)
 
     def of_part(part: str) -> list[dict[str, Any]]:

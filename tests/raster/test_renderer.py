@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.ndimage import center_of_mass
 from scipy.sparse.linalg import spsolve
 
 from fer3dnet import InputError, Renderer
 from fer3dnet.headmodel.template import build_template
 from fer3dnet.raster.gridfit import gridfit
+from fer3dnet.raster.portrait import painted, portrait
 from fer3dnet.raster.zbuffer import draw_depth, filled
 from tests.helpers import height_field
 
@@ -123,3 +125,12 @@ def test_a_used_renderer_compares_by_its_settings_and_copies_draw_at_their_own_s
     for change in ({"size": 24}, {"mask_mm": None}, {"scaling": "fixed"}):
         copy, fresh = used.model_copy(update=change), Renderer(**{"size": 16, **change})
         assert np.array_equal(copy(vertices[None], triangles), fresh(vertices[None], triangles))
+
+
+def test_a_value_is_painted_where_the_portrait_shows_its_vertex():
+    vertices, triangles = height_field(lambda x, y: 0 * x, step=2)
+    heat = np.exp(-np.square(vertices[:, :2] - (30, 20)).sum(1) / 18)
+    vertices[:, 2] = 10 * heat
+    bump = np.abs(portrait(vertices, triangles) - portrait(vertices * (1, 1, 0), triangles)) > 0.01
+    centre = center_of_mass(painted(vertices, triangles, heat))
+    assert centre == pytest.approx(center_of_mass(bump), abs=1)

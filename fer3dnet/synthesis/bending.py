@@ -93,8 +93,9 @@ def _block_energies(points: Tensor, nugget: Tensor, block: Block) -> Tensor:
     pending = torch.arange(len(energies), device=local.device)
     step = max(1, _ENTRIES[local.device.type] // len(local) ** 2)
     # Single precision is twice as fast, and will do for small blocks whose vertices are apart.
-    is_local = block.own + 4 < len(local)
-    for cast in (local.float(), local) if is_local else (local,):
+    # Not on a GPU, where a program that has turned TF32 on would get errors of 3%.
+    tries_single = block.own + 4 < len(local) and local.is_cpu
+    for cast in (local.float(), local) if tries_single else (local,):
         for sources in pending.split(step):
             energies[sources] = _whitened_squares(cast, sources, nugget, block.own).double()
         if not len(pending := pending[energies[pending, 0].isnan()]):

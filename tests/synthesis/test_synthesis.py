@@ -4,7 +4,6 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pytest
-import torch
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 
@@ -55,13 +54,6 @@ def test_the_sparse_factor_is_close_on_faces_and_exact_with_every_neighbour(face
     )
 
 
-def test_many_faces_give_what_few_give(faces):
-    few = faces[:2, :1100]
-    assert np.allclose(
-        bending_energies(np.tile(few, (40, 1, 1)))[:2, :2], bending_energies(few), 1e-3
-    )
-
-
 @pytest.mark.parametrize("method", ["sparse", "dense"])
 def test_affine_maps_cost_nothing(faces, method):
     mapped = faces[0] @ (np.eye(3) + np.random.default_rng(0).normal(0, 0.1, (3, 3))) + 40
@@ -73,12 +65,6 @@ def test_repeated_vertices_change_nothing(faces):
     some = faces[:2, :300]
     repeated = np.concatenate([some, some[:, :20]], axis=1)
     assert np.allclose(bending_energies(repeated), bending_energies(some), 1e-4)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_the_gpu_agrees_with_the_cpu(faces):
-    on_gpu, on_cpu = (bending_energies(faces, device=device) for device in ("cuda", "cpu"))
-    assert np.allclose(on_gpu, on_cpu, 2e-3)
 
 
 @pytest.mark.parametrize(

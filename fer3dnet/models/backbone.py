@@ -93,7 +93,8 @@ class Backbone(nn.Module):
 
     def _resizing(self, rows: int, cols: int, seen: int) -> nn.Module:
         whole = nn.Sequential(
-            nn.AdaptiveAvgPool2d((min(rows, seen), min(cols, seen))),  # Bilinear would skip rows.
+            # Shrinking by half or more, bilinear interpolation alone would skip rows.
+            nn.AvgPool2d((max(1, rows // seen), max(1, cols // seen)), ceil_mode=True),
             nn.Upsample((seen, seen), mode="bilinear"),
             nn.ZeroPad2d((0, self.pixels - seen, 0, self.pixels - seen)),
         )

@@ -3,12 +3,12 @@
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-from subprocess import STDOUT, check_output
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -43,7 +43,7 @@ async def run_part(test, folder, limit, cores):
             test,
             *options,
             stdout=file,
-            stderr=STDOUT,
+            stderr=file,
             env=os.environ | own,
             process_group=0,
         )
@@ -90,8 +90,11 @@ async def run_parts(tests, root, seconds, cores):
 def main(targets, minutes):
     """Print the table, and return whether every part passed."""
     began, cores = time.monotonic(), len(os.sched_getaffinity(0))
-    listed = check_output([*PYTEST, "--collect-only", *targets], text=True)
-    tests = [line for line in listed.splitlines() if "::test_" in line]
+    line = [*PYTEST, "--collect-only", *targets]
+    listed = subprocess.run(line, capture_output=True, text=True, timeout=60 * minutes, check=False)
+    if listed.returncode:
+        sys.exit(listed.stdout + listed.stderr)
+    tests = [line for line in listed.stdout.splitlines() if "::test_" in line]
     with tempfile.TemporaryDirectory() as root:
         left = 60 * minutes - (time.monotonic() - began)
         rows = asyncio.run(run_parts(tests, Path(root), left, cores))
@@ -104,5 +107,5 @@ def main(targets, minutes):
 
 
 if __name__ == "__main__":
-    os.environ.update(FER3DNET_TEST_DEVICE="cuda", FER3DNET_TEST_SIZE="full")
+    os.environ["FER3DNET_TEST_DEVICE"] = "cuda"
     sys.exit(not main(TESTS, float(sys.argv[1])))

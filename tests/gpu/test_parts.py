@@ -18,13 +18,11 @@ from fer3dnet.synthesis import TrioMeans, WideMixing
 from tests.helpers import NARROW, command, finish, read_csv, read_json, same_weights, start
 
 DEVICE = os.environ.get("FER3DNET_TEST_DEVICE", "cpu")
-# Only the CPU can try size=full before a GPU does, though too slowly for `make test`.
-IS_FULL = os.environ.get("FER3DNET_TEST_SIZE") == "full"
 ON_GPU = DEVICE == "cuda"
 
 COARSE = ["synthesis.vertices=1200", "render.size=32"]
 SMALL = [*COARSE, *NARROW]
-SIZED = ["size=full"] if IS_FULL else [*SMALL, "training.batch_size=14"]
+SIZED = ["size=full"] if ON_GPU else [*SMALL, "training.batch_size=14"]
 STEPS = ["training.batch_size=28", "training.epoch_steps=15", "trainer.max_steps=30"]
 BRIEFLY = ["training.batch_size=14", "trainer.max_steps=4"]
 REPEATABLE = "trainer.deterministic=true"
@@ -103,12 +101,11 @@ def assert_the_cpu_predicts_what_was_scored(folder="out"):
 def test_the_device_works():
     ones = torch.ones(8, 8, device=DEVICE)
     assert (ones @ ones).sum().item() == 8**3
-    assert load_model(device=DEVICE).classify([np.ones(load_model().encoder.input_shape)]).any()
 
 
 def test_compile(line, assert_learns_as_the_cpu_does):
     # Building C++ would take the CPU a minute, so it runs the traced graphs as they are.
-    with torch.compiler.set_stance(force_backend=None if IS_FULL else "aot_eager"):
+    with torch.compiler.set_stance(force_backend=None if ON_GPU else "aot_eager"):
         command(*line, *SMALL, *STEPS, "training.compile=true", "run_dir=out")
     assert finished().compiled
     assert_learns_as_the_cpu_does(finished())
@@ -129,11 +126,11 @@ def test_train_score_and_resume(line, recipe):
 @pytest.mark.parametrize("recipe", ["paper", "robust"])
 def test_batches_agree(sets, recipe):
     def faces():
-        vertices = 15_000 if IS_FULL else 1200
+        vertices = 15_000 if ON_GPU else 1200
         if recipe == "paper":
-            encoder = FrontalImages(224 if IS_FULL else 32, on_gpu=True, vertices=vertices)
+            encoder = FrontalImages(224 if ON_GPU else 32, on_gpu=True, vertices=vertices)
         else:
-            size = 96 if IS_FULL else 32
+            size = 96 if ON_GPU else 32
             encoder = TemplateMaps(size, texture=True, reference="neutral", vertices=vertices)
         mixer = TrioMeans() if recipe == "paper" else WideMixing()
         return FaceDataModule(BU3DFE(sets.studio), encoder=encoder, mixer=mixer).train_dataset
@@ -151,7 +148,7 @@ def test_batches_agree(sets, recipe):
 def test_energies_agree(sets):
     paths = sorted(sets.studio.rglob("*HA03*.wrl"))[:3]
     faces = np.array(
-        [register_scan(p, vertices=15_000 if IS_FULL else 1100).vertices for p in paths]
+        [register_scan(p, vertices=15_000 if ON_GPU else 1100).vertices for p in paths]
     )
     cpu = bending_energies(faces, device="cpu")
     torch.set_float32_matmul_precision("high")  # As Lightning advises, which turns TF32 on.

@@ -14,7 +14,7 @@ from tests.helpers import refusal
 SIMULATED = bool(config.ENABLE_CUDASIM)
 
 
-@pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU, or the simulator")
+@pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU and the cuda extra")
 @pytest.mark.parametrize(("angles", "scaling"), [("polar", "minmax"), ("seamless", "fixed")])
 def test_the_gpu_draws_what_the_cpu_draws(angles, scaling):
     from fer3dnet.raster.cuda import CudaRenderer

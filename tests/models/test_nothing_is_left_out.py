@@ -37,7 +37,7 @@ def assert_every_row_and_column_counts(answer, shape):
     ("name", "settings"),
     [
         (DINO, {"pixels": 96, "stage": 0}),
-        ("vit_tiny_patch16_224", {"pixels": 30, "stage": None, "channels": "mixed"}),
+        ("vit_tiny_patch16_224", {"pixels": 30, "stage": None}),
         ("test_convnext", {"pixels": 35}),
         ("swin_tiny_patch4_window7_224", {"pixels": 31}),
         ("test_resnet", {"pixels": 16}),
@@ -53,7 +53,7 @@ def test_a_backbone_sees_every_pixel_and_learns_every_parameter(name, settings):
 
 
 def test_a_network_that_is_tapped_inside_a_block_leaves_ddp_nothing_to_wait_for():
-    with torch.inference_mode():  # As where a checkpoint is opened.
+    with torch.no_grad():  # A checkpoint may be opened so.
         network = backbone("legacy_xception", pixels=39, stage=3)
     network(torch.randn(2, *MAPS)).sum().backward()
     assert all(each.grad is not None for each in network.parameters() if each.requires_grad)

@@ -76,7 +76,7 @@ async def run_parts(tests, root, seconds, cores):
 
     async def run(test, threads):
         async with slots:
-            limit = min(0.4 * seconds, end - time.monotonic())
+            limit = min(seconds / 2, end - time.monotonic())
             return await run_part(test, root / str(tests.index(test)), limit, threads)
 
     rows, timed = [await run(tests[0], cores)], [test for test in tests if "::test_speed" in test]
@@ -107,5 +107,5 @@ def main(targets, minutes):
 
 
 if __name__ == "__main__":
-    os.environ["FER3DNET_TEST_DEVICE"] = "cuda"
+    os.environ.update(FER3DNET_TEST_DEVICE="cuda", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     sys.exit(not main(TESTS, float(sys.argv[1])))

@@ -21,7 +21,8 @@ def prune(network: nn.Module, output: Callable[[], Tensor]) -> None:
 
     def is_unchanged() -> bool:
         with suppress(Exception), torch.no_grad():  # A network may miss a layer in any way.
-            return torch.equal(output(), expected)
+            # Rounding must not decide, or a checkpoint would fit only the machine that wrote it.
+            return bool((output() - expected).norm() <= 1e-3 * expected.norm())
         return False
 
     def skip_within(module: nn.Module) -> None:

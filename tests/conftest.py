@@ -39,9 +39,9 @@ def private_home(shared):
     os.environ.update(XDG_CACHE_HOME=home, WANDB_CONFIG_DIR=home, WANDB_DATA_DIR=home)
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(autouse=True)
 def ctrl_c():
-    """A shell starts background jobs with it ignored."""
+    """A shell starts background jobs with it ignored, and an interrupted Trainer leaves it so."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

@@ -134,7 +134,15 @@ def _checkpoint_to_4(content: Stored) -> Stored:
 
 def _checkpoint_to_5(section: Stored) -> Stored:
     """Format 4 had no sketches of geometry among its fingerprints. Its hashes still hold."""
-    return section
+    return _without_ignored_stage(section)
+
+
+def _without_ignored_stage(holder: Stored) -> Stored:
+    """Format 4 took a stage for torchvision's networks, and ignored it."""
+    model = holder.get("model") or {}
+    if model.get("library") == "torchvision" and model["_target_"].startswith("fer3dnet."):
+        return holder | {"model": model | {"stage": None}}
+    return holder
 
 
 def _part_to_4(settings: Stored) -> Stored:
@@ -266,8 +274,7 @@ def _run_to_4(state: Stored) -> Stored:
 
 
 def _run_to_5(state: Stored) -> Stored:
-    """Only the metrics and checkpoints beside it have changed."""
-    return state
+    return state | {"identity": _without_ignored_stage(state["identity"])}
 
 
 def _metrics_to_2(metrics: Stored) -> Stored:

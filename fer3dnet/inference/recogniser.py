@@ -16,6 +16,7 @@ from fer3dnet.core.arrays import Floats
 from fer3dnet.core.errors import InputError, raise_any
 from fer3dnet.core.progress import progress
 from fer3dnet.datasets.cases import Inputs
+from fer3dnet.datasets.spelling import folded
 from fer3dnet.inference.predictor import Predictor
 from fer3dnet.scans.scan import Scan
 from fer3dnet.training.checkpoint import Description
@@ -93,13 +94,14 @@ class Recogniser(Predictor[Floats]):
         # The weights of the logits are those that grow with the number of classes.
         larger = self.description.untrained_model(len(self.classes) + 1).state_dict()
         weights = {name: value for name, value in model.state_dict().items() if name in own}
+        rows = {folded(label): row for row, label in enumerate(self.classes)}
         for name, weight in weights.items():
             axes = np.flatnonzero(np.subtract(larger[name].shape, own[name].shape)).tolist()
             if not axes:
                 weights[name] = own[name]
             for new, label in enumerate(classes if axes else ()):
-                if label in self.classes:
-                    row = own[name].select(axes[0], self.classes.index(label))
+                if folded(label) in rows:
+                    row = own[name].select(axes[0], rows[folded(label)])
                     weight.select(axes[0], new).copy_(row)
         model.load_state_dict(weights)
         return model

@@ -82,6 +82,10 @@ def make_trainer(
         device = _device(options, local_rank(environment))
         if options["precision"] == "auto":
             options["precision"] = "bf16-mixed" if device and gains_from_bf16(device) else "32-true"
+        if device == CPU and str(options["precision"]) in ("16", "16-mixed"):
+            raise InputError(
+                "on a CPU, Lightning has no trainer.precision=16-mixed; give bf16-mixed"
+            )
         if device:
             options["accelerator"] = device.type
         return pl.Trainer(**options)

@@ -132,6 +132,8 @@ def _of_training(settings: TrainSettings) -> Unused:
     if settings.split.kind != "folds":
         names = ["fold_reports", *["jobs"] * (settings.jobs != 1)]
         yield names, "it is for the folds of a protocol such as split=kfold"
+    if settings.training.workers:
+        yield ["training.render_on_gpu"], "the processes of training.workers render on the CPU"
     trainer, batches = settings.trainer, settings.training.epoch_steps
     if limit := trainer.get("limit_train_batches"):
         batches = min(batches, limit) if isinstance(limit, int) else int(batches * limit)

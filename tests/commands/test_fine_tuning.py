@@ -33,6 +33,9 @@ def test_known_classes_keep_their_logits_among_new_ones(robust_run):
     inputs = torch.randn(3, *start.encoder.input_shape)
     logits = start.model_for(["pain", "surprise", "neutral"]).eval()(inputs)
     torch.testing.assert_close(logits[:, 1:], start.model(inputs)[:, [6, 0]])
+    start.classes = tuple("0123456")
+    logits = start.model_for(["6.0", "00"]).eval()(inputs)
+    torch.testing.assert_close(logits, start.model(inputs)[:, [6, 0]])
 
 
 def test_no_one_whom_the_start_has_seen_is_scored_as_unseen(sets, robust_run):

@@ -35,6 +35,7 @@ WANDB = f"{MAPS} logger=wandb logger.mode=disabled"
 EXPORT = f"{MAPS} output.count=3".replace("train ", "synthesize ", 1)
 SVMS = f"baseline {DATA} baseline.descriptors=[meshhos,meshhog] baseline.tuning_folds=2"
 SVMS += " baseline.landmarks=geometric"
+FEW_FOLDS = "split=li2 split.subjects=5 split.folds=5"
 SCORING = f"evaluate checkpoint={{robust_run}} {DATA}"
 
 # Each command, and the overrides that must each change what it does.
@@ -97,7 +98,7 @@ CHANGES = {
         baseline.descriptors=[meshhos] baseline.fusion=early baseline.landmarks=iparclr
         baseline.tuning_folds=3
     """,
-    f"{SVMS} data=bosphorus data.root={{field}} split=li2 split.subjects=5 split.folds=5": """
+    f"{SVMS} data=bosphorus data.root={{field}} data.only=[neutral,happy] {FEW_FOLDS}": """
         baseline.tuning=each_fold
     """,
     f"{SVMS} data.only=null": "baseline.network={robust_run}",
@@ -151,6 +152,8 @@ REFUSED = {
     f"{PAPER} synthesis.energy=dense synthesis.neighbours=8": "every vertex",
     f"{PAPER} +render.smoothness=3": "render=gridfit",
     f"{PAPER} training.render_on_gpu=true": "GPU",
+    f"{PAPER} training.workers=2 training.render_on_gpu=true": "render on the CPU",
+    f"{MAPS} trainer.precision=16-mixed": "give bf16-mixed",
     f"{MAPS} training.render_on_gpu=true": "give recipe=paper",
     f"{TUNED} init=builtin ablation=9_texture": "leave out ablation=9_texture",
     f"{TUNED} init=builtin ablation=8_pretrained": "leave out ablation=8_pretrained",
@@ -216,6 +219,8 @@ def outcome(words, monkeypatch, tmp_path):
         if path.name == "best.ckpt":
             weights = torch.load(path, weights_only=True).get("state_dict", {})
             return [each.float().sum().item() for each in weights.values()]
+        if path.name == "last.ckpt":
+            return [epoch["step"] for epoch in torch.load(path, weights_only=True)["history"]]
         if path.name == "run.json":
             return read_json(path).get("label")
         if path.suffix in (".tar", ".csv") or path.name == "metrics.json":

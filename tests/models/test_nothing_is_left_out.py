@@ -13,6 +13,7 @@ from PIL import Image
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from fer3dnet import load_model
 from fer3dnet.models import VGG, Backbone, Compact
 from tests.helpers import command, refusal
 
@@ -104,6 +105,18 @@ def test_the_pools_of_0_4_0_answer_as_they_did():
 def test_a_stage_of_a_torchvision_network_is_refused(sets, stage):
     line = ["model=torchvision", f"model.stage={stage}", "trainer.max_steps=1", "logger=none"]
     assert "only timm's networks can be cut" in refusal("train", *sets.data, *line)
+
+
+def test_a_checkpoint_of_0_4_0_whose_stage_was_ignored_opens(robust_run):
+    content, start = torch.load(robust_run / "best.ckpt"), load_model(robust_run, "cpu")
+    settings = {"library": "torchvision", "name": "shufflenet_v2_x0_5", "pretrained": False}
+    network = Backbone(start.encoder.input_shape, 7, **settings)
+    target = "fer3dnet.models.backbone.Backbone"
+    model = {"_target_": target, **settings, "stage": 1}
+    content["fer3dnet"] |= {"format_version": 4, "model": model}
+    content["state_dict"] = network.state_dict(prefix="model.")
+    torch.save(content, "old.ckpt")
+    assert torch.equal(load_model("old.ckpt", "cpu").model.body.fc.weight, network.body.fc.weight)
 
 
 def test_a_report_paints_the_heat_of_vertices_on_the_face(sets):

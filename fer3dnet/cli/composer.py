@@ -1,21 +1,23 @@
 """Hydra, for one command, with errors in the command line's own terms."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 # `hydra.main` is this object behind a parser of `sys.argv`, which exits on every error.
+from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
+from hydra.core.utils import JobStatus, run_job
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from hydra.types import RunMode
+from hydra.types import HydraContext, RunMode
 from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -35,6 +37,15 @@ class Composer:
     def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
         """Return the whole config, with its `hydra` node."""
         return self.loader.load_configuration(self.name, list(overrides), mode)
+
+    def run(self, config: DictConfig, task: Callable[[DictConfig], object]) -> None:
+        """Run one job as `Hydra.run` does, which would compose again and list every override."""
+        config.hydra.mode, callbacks = RunMode.RUN, Callbacks(config)
+        callbacks.on_run_start(config, config_name=self.name)
+        done = run_job(task, config, "hydra.run.dir", None, HydraContext(self.loader, callbacks))
+        callbacks.on_run_end(config, config_name=self.name, job_return=done)
+        if done.status == JobStatus.FAILED:
+            raise done._return_value
 
     def parsed(self, overrides: Sequence[str]) -> list[Override]:
         """Parse overrides."""

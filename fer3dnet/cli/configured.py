@@ -76,7 +76,8 @@ def run_configured(command: str, purpose: str, typed: list[str]) -> None:
             if is_sweep:
                 _sweep(composing, job, Path(folder), "ablation.md" if is_ablation else None)
             else:
-                _run_alone(composing, job)
+                config.run_dir = folder
+                composing.run(config, job)
         except KeyboardInterrupt:
             again = [word for word in typed if not word.startswith(("run_dir=", "hydra.run.dir="))]
             log.warning(
@@ -150,21 +151,6 @@ def _job_count(composing: Composer, config: DictConfig, overrides: list[str]) ->
     last = {each.key_or_group: each for each in composing.parsed([*words, *overrides])}
     swept = (each for each in last.values() if each.is_discrete_sweep())
     return math.prod(len(list(each.sweep_string_iterator())) for each in swept)
-
-
-def _run_alone(composing: Composer, job: Job) -> None:
-    """Raise the job's error outside Hydra, which would first list every override."""
-    errors = []
-
-    def task(config: DictConfig) -> None:
-        try:
-            job(config)
-        except Exception as error:
-            errors.append(error)
-
-    composing.hydra.run(composing.name, task, list(job.fixed))
-    if errors:
-        raise errors[0]
 
 
 def _sweep(composing: Composer, job: Job, folder: Path, table: str | None) -> None:

@@ -13,6 +13,7 @@ import wandb
 import yaml
 from torch.utils.data import DataLoader
 
+from fer3dnet.reports import report
 from tests.helpers import BRIEF, NARROW, PROJECT, command, read_json, refusal
 
 DATA = "data=bu3dfe data.root={studio} data.only=[neutral,happiness,surprise]"
@@ -213,6 +214,7 @@ def outcome(words, monkeypatch, tmp_path):
     watch(torch, "compile", instead=lambda function: function)
     watch(timm.models._builder, "load_pretrained", instead=lambda *_, **__: None)
     watch(wandb, "Image")
+    watch(report, "write_report", instead=lambda *_, **__: None)  # It is a third of the time.
     watch(wandb, "init", "mode", "project", "entity", "group")
 
     def content(path):

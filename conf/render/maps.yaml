@@ -1,7 +1,7 @@
 # Seven channels in the template's own coordinates, so that a pixel is the same skin on everyone.
 _target_: fer3dnet.encoders.maps.TemplateMaps
 size: ${size.map_pixels}  # Rows.
-symmetric: null  # Whether to keep only the mean of both halves. If null, unless a class has a side.
+symmetric: null  # Whether to keep only the mean of both halves. If null, unless classes differ by side.
 texture: false  # true adds maps of colour.
 reference: none  # neutral adds the difference from the person's neutral scan.
 vertices: ${oc.select:synthesis.vertices,${size.vertices}}

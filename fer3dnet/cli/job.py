@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from fer3dnet.cli.given import given_settings
 from fer3dnet.core.cache import digest
-from fer3dnet.core.errors import InputError, describe
+from fer3dnet.core.errors import InputError, NoColourError, describe
 from fer3dnet.core.progress import show_progress
 from fer3dnet.core.settings import describe_invalid
 
@@ -54,6 +54,9 @@ class Job:
             with _device_limit(values):
                 return self._run(values, in_sweep)
         except Exception as error:
+            if in_sweep and isinstance(error, NoColourError) and hydra.runtime.choices["ablation"]:
+                log.warning("This row is left out, since no training scan has colour")
+                return None
             if in_sweep:  # Hydra goes on to the next job, and shows no error until the last ends.
                 log.error("Job %s failed: %s", self._name(), describe(error))
             raise

@@ -25,6 +25,10 @@ class InputError(ValueError):
         self.cause, self.path = cause, path
 
 
+class NoColourError(InputError):
+    """An encoder takes colour, and no training scan has any."""
+
+
 @contextmanager
 def blaming(path: Path | None) -> Iterator[None]:
     """Name `path` in any input or system error that names no other file.

@@ -274,7 +274,12 @@ def _run_to_4(state: Stored) -> Stored:
 
 
 def _run_to_5(state: Stored) -> Stored:
-    return state | {"identity": _without_ignored_stage(state["identity"])}
+    """The hash of a generated scan follows the code, though its people have stayed the same."""
+    identity = _without_ignored_stage(state["identity"])
+    sets = filter(None, [identity["data"], identity["cross"], *identity["pool"].values()])
+    generated = "fer3dnet.datasets.demo.", "fer3dnet.datasets.population."
+    free = ["scans"] * all(each["_target_"].startswith(generated) for each in sets)
+    return state | {"identity": identity, "may_differ": [*state.get("may_differ", []), *free]}
 
 
 def _metrics_to_2(metrics: Stored) -> Stored:

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -19,7 +19,8 @@ from torch.utils.data import DataLoader
 from fer3dnet.align.landmark_net import load_landmark_net
 from fer3dnet.core.arrays import Indices
 from fer3dnet.core.cache import Cache
-from fer3dnet.core.errors import InputError
+from fer3dnet.core.errors import InputError, NoColourError
+from fer3dnet.core.faces import TrainingFaces
 from fer3dnet.core.hardware import CPU
 from fer3dnet.core.parts import config_of
 from fer3dnet.core.threads import thread_count
@@ -148,7 +149,10 @@ class FaceDataModule(pl.LightningDataModule):
     def encoder(self) -> Encoder:
         """The encoder, with what it leaves to the training faces filled in. That may read them."""
         given = self.shared_store.encoder
-        sample = partial(self.shared_store.sample, self.sets.data.of_subjects(self.split.train))
+
+        def sample(encoder: Encoder) -> TrainingFaces:
+            return self.shared_store.sample(self.sets.data.of_subjects(self.split.train), encoder)
+
         if not self._is_fine_tuning:
             return given.suited_to(sample)
         given.check_suited(sample)
@@ -193,7 +197,7 @@ class FaceDataModule(pl.LightningDataModule):
         self.trained_on, self.failures = prepared.records, list(prepared.errors.values())
         index = replace(index, records=prepared.records)
         if self.store.without_colour(index.records) == len(index.records) and not self._earlier:
-            raise InputError(
+            raise NoColourError(
                 "the encoder takes colour, and no training scan has any. Leave out "
                 "render.texture=true, or put each scan's picture beside it"
             )

@@ -18,7 +18,7 @@ from fer3dnet.training.data import FaceDataModule
 from fer3dnet.training.store import FaceStore
 from fer3dnet.training.task import ExpressionTask
 from fer3dnet.workflows.datasets import datasets
-from fer3dnet.workflows.run_folder import RunFolder
+from fer3dnet.workflows.run_folder import RunFolder, holds_results
 from fer3dnet.workflows.settings import EvalSettings, TrainSettings
 from fer3dnet.workflows.unused import check_training
 
@@ -137,16 +137,8 @@ def _continuing(settings: TrainSettings, start: Recogniser) -> TrainSettings:
         "model": start.description.model or {},
         "render": render | kept,
     }
-    given = dict(settings.given)
-    if source := given.get("synthesis.vertices"):
-        given.setdefault("render.vertices", source)
-    if (source := given.get("recipe")) and not start.encoder.layout.is_rendered:
-        given = {f"model.{TARGET}": source, f"render.{TARGET}": source} | given
-    asked, stored = flattened(settings.model_dump(include={*theirs})), flattened(theirs)
-    for name in filter(asked.__contains__, given):
-        if asked[name] != stored.get(name):
-            group = name.partition(".")[0]
-            raise InputError(f"init takes its {group} from the checkpoint; leave out {given[name]}")
+    if not holds_results(settings.run_dir):  # A run goes on as it began.
+        _check_given(settings, flattened(theirs), start.encoder.layout.is_rendered)
     if start.encoder.layout.is_rendered and any(map(settings.render.get, _FOR_TRANSFORMS)):
         raise InputError("the checkpoint of init takes rendered images; add recipe=paper")
     # That the checkpoint can take a reference is no reason to score with one.
@@ -155,3 +147,17 @@ def _continuing(settings: TrainSettings, start: Recogniser) -> TrainSettings:
         **{"references": is_asked, **settings.eval.model_dump(exclude_unset=True)}
     )
     return settings.model_copy(update={**theirs, "eval": scoring})
+
+
+def _check_given(settings: TrainSettings, stored: Mapping[str, Any], is_rendered: bool) -> None:
+    """Refuse a given setting of the model or the encoder that is not the one `stored`."""
+    given = dict(settings.given)
+    # These name the method. But rendered images need recipe=paper, whatever their model.
+    for group in ("ablation", *["recipe"] * (not is_rendered)):
+        if source := given.get(group):
+            given = {f"model.{TARGET}": source, f"render.{TARGET}": source} | given
+    asked = flattened(settings.model_dump(include={"model", "render"}))
+    for name in filter(asked.__contains__, given):
+        if asked[name] != stored.get(name):
+            group = name.partition(".")[0]
+            raise InputError(f"init takes its {group} from the checkpoint; leave out {given[name]}")

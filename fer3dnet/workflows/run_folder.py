@@ -41,8 +41,6 @@ _INCIDENTAL: Any = {
     "training": {"workers"},
     "trainer": {"logger"},
 }
-# The hashes of these sets' scans change with the code, so only their settings tell runs apart.
-_GENERATED = {"fer3dnet.datasets.demo.Demo", "fer3dnet.datasets.population.Population"}
 
 log = logging.getLogger(__name__)
 
@@ -128,8 +126,6 @@ class RunFolder:
         values = flattened(self.settings.model_dump())
         free = [name for name, value in values.items() if isinstance(value, Path)]
         free += state.get("may_differ", [])
-        if _GENERATED & {*targets_in(self.identity)} and state["code"] != [self._code()]:
-            free.append("scans")
         differing = differing_settings([state["identity"], self.identity])
         return [name for name in differing if name not in free]
 

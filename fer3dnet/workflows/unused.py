@@ -51,8 +51,13 @@ def _refuse(settings: CommonSettings, unused: Unused) -> None:
             # What is not there is off, as asked. But SGD has a weight decay of its own.
             if values.get(name, True) or name == "training.weight_decay":
                 source = settings.given[name]
-                what = source if name in source else f"{name}, which {source} sets,"
+                what = source if _is_typed(name, settings) else f"{name}, which {source} sets,"
                 raise InputError(f"{what} has no effect: {cause}")
+
+
+def _is_typed(name: str, settings: CommonSettings) -> bool:
+    """Say whether a setting is on the command line, which may overrule what a file gives."""
+    return name in settings.given.get(name, "")
 
 
 def _of_scoring(settings: CommonSettings, sets: Sets, takes_reference: bool) -> Unused:
@@ -84,6 +89,10 @@ def _of_relays(settings: TrainSettings, encoder: Encoder, mixer: object) -> Unus
             yield [name], "none of the chosen groups takes it"
         elif name in _RELAYED and name not in taken:
             group = (reader := _RELAYED[name]).partition(".")[0]
+            if not _is_typed(name, settings) and any(
+                _is_typed(n, settings) for n in (group, reader)
+            ):
+                continue
             cause = f"it stands for {reader}, which the chosen {group} lacks or sets itself"
             yield [name], f"{cause}. Leave it out, or give the settings of {group} directly"
 
@@ -139,6 +148,8 @@ def _of_training(settings: TrainSettings) -> Unused:
         batches = min(batches, limit) if isinstance(limit, int) else int(batches * limit)
     steps = math.ceil(batches / (trainer.get("accumulate_grad_batches") or 1))
     most_steps, epochs = (trainer.get(name) or -1 for name in ("max_steps", "max_epochs"))
-    if 0 < most_steps < steps * epochs and "trainer.max_steps" not in settings.given:
-        cause = f"the size's {most_steps:,} steps end the run first; add trainer.max_steps=-1"
+    ends = "trainer.max_steps", "trainer.max_epochs"
+    are_both_meant = _is_typed(ends[0], settings) or len({*map(settings.given.get, ends)}) == 1
+    if 0 < most_steps < steps * epochs and not are_both_meant:
+        cause = f"the run ends after {most_steps:,} steps, before that; add trainer.max_steps=-1"
         yield ["trainer.max_epochs"], cause

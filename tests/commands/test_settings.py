@@ -127,6 +127,10 @@ REFUSED = {
     f"{MAPS} -cd {{conf}} loss=margin training.label_smoothing=0.2": "loss.label_smoothing",
     f"{MAPS} -cd {{conf}} loss=margin training.loss=cross_entropy": "stands for loss.name",
     f"{MAPS} -cd {{conf}} experiment=mine": "training.warm_up, which experiment=mine sets,",
+    f"{MAPS} -cd {{conf}} experiment=heir": "training.warm_up, which experiment=heir sets,",
+    "train experiment=builtin data.sources=[gnm] data.simulated_subjects=9 trainer.max_epochs=9": (
+        "after 2,100 steps"
+    ),
     f"{MAPS} loss.name=binary loss.label_smoothing=0.2": "smooths no labels",
     f"{MAPS} render.vertices=1000 synthesis.vertices=1100": "stands for render.vertices",
     f"{MAPS} size.vgg.width=0.5": "none of the chosen groups",
@@ -159,6 +163,8 @@ REFUSED = {
     f"{TUNED} init=builtin ablation=9_texture": "leave out ablation=9_texture",
     f"{TUNED} init=builtin ablation=8_pretrained": "leave out ablation=8_pretrained",
     f"{TUNED} init=builtin recipe=paper": "leave out recipe=paper",
+    f"{TUNED} size.compact.width=0.5": "leave out size.compact.width=0.5",
+    f"{TUNED} init={{run}} ablation=4_training": "leave out ablation=4_training",
     f"{TUNED} synthesis.vertices=2000": "leave out synthesis.vertices=2000",
     f"{TUNED} init={{run}} recipe=paper render=physical": "leave out render=physical",
     "evaluate checkpoint={run} +data@pool.b=bosphorus pool.b.root={field}": "give data= too",
@@ -177,8 +183,11 @@ def make_files(folder, sets):
         "loss/margin": "_target_: torch.nn.MultiMarginLoss",
         "experiment/mine": "# @package _global_\n"
         "defaults: [override /scheduler: none]\ntraining: {warm_up: 0.2}",
+        "experiment/heir": "# @package _global_\ndefaults: [mine]",
+        "experiment/rated": "# @package _global_\n"
+        "training: {weight_decay: 0.1}\nsynthesis: {weakest_mm: 2}",
     }.items():
-        (folder / "conf" / name).parent.mkdir(parents=True)
+        (folder / "conf" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "conf" / f"{name}.yaml").write_text(text)
     for label, code in (("neutral", "NE"), ("surprise", "SU")):
         (folder / "classes" / label).mkdir(parents=True)
@@ -252,6 +261,21 @@ def test_each_setting_changes_the_run(outcome, line):
 def test_a_setting_without_effect_is_refused(words, line):
     assert REFUSED[line] in refusal(*words(line), "run_dir=out")
     assert not Path("out/best.ckpt").exists()
+
+
+def test_the_command_line_overrules_a_file(words):
+    line = f"{MAPS} -cd {{conf}} experiment=rated optimizer=sgd data.neutral=false run_dir=out"
+    assert "synthesis.weakest_mm, which experiment=rated sets," in refusal(*words(line))
+    command(*words(line), "~synthesis.weakest_mm")
+    assert read_json("out/run.json")["status"] == "finished"
+
+
+def test_ablate_leaves_out_the_row_of_colour_if_there_is_none(words, capsys):
+    rows = "data.root={copy} data.levels=[3] ablation=7_sensor,9_texture seed=0 run_dir=out"
+    command("ablate", *words(f"{MAPS} {rows}")[1:])
+    assert "no training scan has colour" in capsys.readouterr().err
+    table = Path("out/ablation.md").read_text("utf-8")
+    assert ("sensor faults" in table, "with colour" in table) == (True, False)
 
 
 def test_the_tables_hold_every_documented_setting():

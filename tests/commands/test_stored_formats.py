@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from fer3dnet import load_model
-from tests.helpers import PROJECT, command, read_csv, read_json
+from tests.helpers import BRIEF, NARROW, PROJECT, SMALL, command, read_csv, read_json, refusal
 
 STORED = PROJECT / "tests/stored"
 RUN = STORED / "run-format-1"
@@ -143,3 +143,33 @@ def test_a_releases_export_is_still_the_same_export(unpacked):
     stored = unpacked / "0.3.0/exported"
     assert Path("run/train-000000.tar").read_bytes() == (stored / "train-000000.tar").read_bytes()
     assert [path.name for path in Path("run").glob("*.tar")] == ["train-000000.tar"]
+
+
+def as_format_4(folder, change):
+    """Make a finished run an interrupted one of 0.4.0, with some of its identity changed."""
+    state = read_json(Path(folder, "run.json")) | {"format_version": 4, "status": "interrupted"}
+    change(state["identity"])
+    Path(folder, "run.json").write_text(json.dumps(state))
+    Path(folder, "metrics.json").unlink()
+
+
+def test_a_format_4_run_of_the_demo_resumes_unless_it_also_has_files(sets, capsys):
+    line = ["train", "data.simulated_subjects=7", "data.only=[neutral,surprise]", *NARROW, *SMALL]
+    for folder, more in (("demo", []), ("mixed", sets.cross)):
+        command(*line, *more, f"run_dir={folder}")
+        as_format_4(folder, lambda identity: identity.update(scans="of other code"))
+    command(*line, "run_dir=demo")
+    assert "Resuming from" in capsys.readouterr().err
+    assert "differs in scans" in refusal(*line, *sets.cross, "run_dir=mixed")
+
+
+def test_a_format_4_run_goes_on_with_settings_that_are_now_refused(sets, robust_run, capsys):
+    line = ["train", *sets.data, *BRIEF, f"init={robust_run}", "optimizer=sgd", "run_dir=out"]
+    command(*line)
+
+    def with_ignored_settings(identity):
+        identity["training"]["weight_decay"], identity["synthesis"]["vertices"] = 0.1, 2000
+
+    as_format_4("out", with_ignored_settings)
+    command(*line, "training.weight_decay=0.1", "synthesis.vertices=2000")
+    assert "Resuming from" in capsys.readouterr().err

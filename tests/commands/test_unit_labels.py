@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from fer3dnet import load_model
+from fer3dnet.encoders import TemplateMaps
 from fer3dnet.headmodel.model import load_head_model
 from fer3dnet.simulate.layouts import simulate
 from tests.helpers import BRIEF, NARROW, SMALL, command, read_csv, read_json, refusal
@@ -58,6 +59,17 @@ def test_the_faces_and_not_the_names_say_whether_classes_differ_by_side(units):
     data = manifest(units, {"12L": "mouthSmileLeft", "12R": "mouthSmileRight"})
     command("train", *data, *NARROW, *SMALL, "trainer.max_steps=60", "run_dir=out")
     assert read_json("out/metrics.json")["test"]["accuracy"] >= 7 / 8
+
+
+def test_a_run_resumes_with_the_halves_that_it_began_with(units, monkeypatch):
+    line = ["train", *units, *NARROW, *SMALL, "run_dir=out"]
+    with monkeypatch.context() as patched:  # As 0.4.0 did, unless a name had a side.
+        patched.setattr(TemplateMaps, "suited_to", lambda encoder, _: encoder)
+        command(*line)
+    Path("out/metrics.json").unlink()
+    command(*line)
+    assert read_json("out/metrics.json")["test"]["count"] == 12
+    assert load_model("out").encoder.shape[1:] == (32, 16)
 
 
 def test_classes_that_only_sound_sided_keep_one_half(sets, robust_run):

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from numba.core.caching import InTreeCacheLocator
+from numba.core.caching import _CacheLocator
 
 from tests.helpers import PROJECT, command, finish, read_csv, read_json, refusal
 
@@ -47,7 +47,7 @@ def install(temporary):
     temporary.mkdir(mode=0o700)
     for module in list(target.rglob("__init__.py")):
         module.with_name("__pycache__").touch()
-        kernels = Path("numba", InTreeCacheLocator.get_suitable_cache_subpath(module))
+        kernels = Path("numba", _CacheLocator.get_suitable_cache_subpath(module))
         built = source / module.relative_to(target).with_name("__pycache__")
         for pattern, folder in (("*.nb?", kernels), ("*.npz", "fer3dnet-prebuilt")):
             (temporary / folder).mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 import shlex
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from tests.helpers import (
 )
 
 
-def wandb_file(folder):
+def wandb_file(folder, tries=100):
     """Return the records of a folder's latest offline W&B run."""
     from wandb.proto.wandb_internal_pb2 import Record
 
@@ -32,6 +33,9 @@ def wandb_file(folder):
         if kind in (1, 4):
             records.append(Record.FromString(pending))
             pending = b""
+    if tries and not any(record.HasField("exit") for record in records):
+        time.sleep(0.1)  # Older versions write the file's end after the run has returned.
+        return wandb_file(folder, tries - 1)
     return records
 
 
@@ -113,6 +117,7 @@ def test_ctrl_c_shows_the_command_that_resumes_the_same_wandb_run(sets, monkeypa
         with pytest.raises(SystemExit, match="130"):
             command("train", *sets.tiny, "logger=wandb", *every_two_steps)
     program, *arguments = shlex.split(capsys.readouterr().err.partition("To resume:")[2])
+    time.sleep(1)  # W&B names its folder after the second.
     command(*arguments)
     assert program == "fer3dnet"
     assert "Resuming from" in capsys.readouterr().err

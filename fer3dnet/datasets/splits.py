@@ -65,12 +65,10 @@ def make_splits(
     if seen and _unscored_part(splits, seen):
         splits = _dealt(subjects, settings, seen["test"])
         if part := _unscored_part(splits, seen):
+            more = {"file": f" and to {part} in split.path", "folds": ", or lower split.folds"}
             raise InputError(
                 f"init has seen {len(seen['test'])} of the {len(subjects)} subjects, which leaves "
-                f"no one for {part}. Add new people to the data"
-                + {"file": f" and to {part} in split.path", "folds": ", or lower split.folds"}.get(
-                    settings.kind, ""
-                )
+                f"no one for {part}. Add new people to the data{more.get(settings.kind, '')}"
             )
     if settings.only is not None:
         if settings.only >= len(splits):

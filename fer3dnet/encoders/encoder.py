@@ -77,11 +77,11 @@ class Encoder:
         """Return where to mix faces for a model on `device`: there, if `finish` works there."""
         return device if device.type == "cuda" else CPU
 
-    def suited_to(self, sample: "Sample") -> Self:
+    def suited_to(self, sample: "Sampling") -> Self:
         """Return the encoder with any settings that depend on the training faces filled in."""
         return self
 
-    def check_suited(self, sample: "Sample") -> None:
+    def check_suited(self, sample: "Sampling") -> None:
         """Raise an InputError if a trained network's encoder cannot tell these classes apart."""
 
     @property
@@ -134,4 +134,4 @@ class Encoder:
 
 
 # Returns some training faces of each class, as the given encoder draws them.
-Sample = Callable[[Encoder], TrainingFaces]
+Sampling = Callable[[Encoder], TrainingFaces]

@@ -13,7 +13,7 @@ from fer3dnet.core.errors import InputError
 from fer3dnet.core.faces import Layout
 from fer3dnet.core.mesh import grid_triangles
 from fer3dnet.core.parts import part
-from fer3dnet.encoders.encoder import Encoder, Sample
+from fer3dnet.encoders.encoder import Encoder, Sampling
 from fer3dnet.encoders.mapper import COLOUR, GEOMETRY, Mapper, mirrored
 from fer3dnet.encoders.sides import Sidedness, sidedness
 
@@ -53,12 +53,12 @@ class TemplateMaps(Encoder):
         colour = slice(shapes, len(self._channels)) if self.texture else slice(0)
         return Layout(self._mapper.places, self._mapper.shown, REGION_MM, slice(3, shapes), colour)
 
-    def suited_to(self, sample: Sample) -> Self:
+    def suited_to(self, sample: Sampling) -> Self:
         """Keep both halves of the face for classes that differ by side."""
         is_sided = self.symmetric is None and self._sidedness(sample).share > SOME_SIDEDNESS
         return replace(self, symmetric=False) if is_sided else self
 
-    def check_suited(self, sample: Sample) -> None:
+    def check_suited(self, sample: Sampling) -> None:
         """Refuse classes that differ mostly by side, if only the mean of both is kept."""
         if self._halved and (found := self._sidedness(sample)).share > MOST_SIDEDNESS:
             raise InputError(
@@ -87,7 +87,7 @@ class TemplateMaps(Encoder):
         shown = self.heat_map(self._mapper.shown.astype(np.float32))[::-1] > 0
         return np.ascontiguousarray(points[:, shown].T), grid_triangles(shown).astype(np.int32)
 
-    def _sidedness(self, sample: Sample) -> Sidedness:
+    def _sidedness(self, sample: Sampling) -> Sidedness:
         coarse = TemplateMaps(_COARSE_ROWS, False, self.texture, vertices=self.vertices)
         return sidedness(sample(coarse))
 

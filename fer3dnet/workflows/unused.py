@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 from fer3dnet.core.emotions import NEUTRAL
 from fer3dnet.core.errors import InputError
@@ -36,10 +37,13 @@ def check_scoring(settings: CommonSettings, sets: Sets, takes_reference: bool) -
 
 def check_training(settings: TrainSettings, sets: Sets, encoder: Encoder, mixer: object) -> None:
     """Do the same for all the settings of a training."""
-    check_scoring(settings, sets, encoder.uses_reference)
-    _refuse(settings, _of_relays(settings, encoder, mixer))
-    _refuse(settings, _of_faces(settings, sets, encoder))
-    _refuse(settings, _of_training(settings))
+    unused = chain(
+        _of_scoring(settings, sets, encoder.uses_reference),
+        _of_relays(settings, encoder, mixer),
+        _of_faces(settings, sets, encoder),
+        _of_training(settings),
+    )
+    _refuse(settings, unused)
 
 
 def _refuse(settings: CommonSettings, unused: Unused) -> None:
@@ -89,12 +93,10 @@ def _of_relays(settings: TrainSettings, encoder: Encoder, mixer: object) -> Unus
             yield [name], "none of the chosen groups takes it"
         elif name in _RELAYED and name not in taken:
             group = (reader := _RELAYED[name]).partition(".")[0]
-            if not _is_typed(name, settings) and any(
-                _is_typed(n, settings) for n in (group, reader)
-            ):
-                continue
-            cause = f"it stands for {reader}, which the chosen {group} lacks or sets itself"
-            yield [name], f"{cause}. Leave it out, or give the settings of {group} directly"
+            is_overruled = _is_typed(group, settings) or _is_typed(reader, settings)
+            if _is_typed(name, settings) or not is_overruled:
+                cause = f"it stands for {reader}, which the chosen {group} lacks or sets itself"
+                yield [name], f"{cause}. Leave it out, or give the settings of {group} directly"
 
 
 def _of_faces(settings: TrainSettings, sets: Sets, encoder: Encoder) -> Unused:

@@ -223,7 +223,7 @@ def outcome(words, monkeypatch, tmp_path):
     watch(torch, "compile", instead=lambda function: function)
     watch(timm.models._builder, "load_pretrained", instead=lambda *_, **__: None)
     watch(wandb, "Image")
-    watch(report, "write_report", instead=lambda *_, **__: None)  # It is a third of the time.
+    watch(report, "write_report", instead=lambda *_, **__: None)  # Slow.
     watch(wandb, "init", "mode", "project", "entity", "group")
 
     def content(path):

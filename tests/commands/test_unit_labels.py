@@ -92,12 +92,15 @@ def test_a_start_that_cannot_tell_left_from_right_is_refused(units, robust_run):
     assert load_model("out").classes == ("neutral", "contempt")
 
 
-def test_a_part_whose_harder_scans_are_all_refused_is_still_scored(units, capsys):
+def with_unusable_harder_scans(units):
     shutil.copytree(units[1].partition("=")[2], "set")
     for path in [*Path("set").rglob("*_O_*.bnt"), *Path("set").rglob("*_YR_*.bnt")]:
         path.write_text(path.name)
-    line = [*units, "data.root=set", "data.robustness=true", *NARROW, *SMALL]
-    command("train", *line, "run_dir=out")
+    return [*units, "data.root=set", "data.robustness=true"]
+
+
+def test_a_part_whose_harder_scans_are_all_refused_is_still_scored(units, capsys):
+    command("train", *with_unusable_harder_scans(units), *NARROW, *SMALL, "run_dir=out")
     command("evaluate", "checkpoint=out", "run_dir=again")
     for run in ("out", "again"):
         metrics = read_json(f"{run}/metrics.json")
@@ -134,3 +137,5 @@ def test_a_baseline_is_scored_under_poses_and_occlusions_too(units):
     command("evaluate", "checkpoint=li", *units, "data.robustness=true", "run_dir=out")
     metrics = read_json(Path("out/metrics.json"))
     assert (metrics["test"]["count"], metrics["test_robustness"]["count"]) == (12, 8)
+    command("evaluate", "checkpoint=li", *with_unusable_harder_scans(units), "run_dir=refused")
+    assert read_json("refused/metrics.json")["test_robustness"]["failed"] == 8
